@@ -1,0 +1,18 @@
+// Why a valid call cannot go to an Ascend C kernel. Both are thrown before any launch.
+#pragma once
+
+#include <stdexcept>
+
+namespace ascend_kernels {
+
+// The copy engines cannot follow these strides. The same call on contiguous tensors can run.
+struct StridedError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// This chip has no kernel for the call. The message says what it lacks.
+struct UnsupportedError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace ascend_kernels

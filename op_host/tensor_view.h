@@ -1,0 +1,47 @@
+// A tensor as native code sees it: an address, a type, sizes and strides.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "op_kernel/common/dtype.h"
+
+namespace ascend_kernels {
+
+constexpr int64_t ElementBytes(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
+
+struct TensorView {
+  uintptr_t address = 0;  // Of the first element. On an NPU the host must not follow it.
+  DType dtype = DType::kFloat32;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;  // In elements; never negative.
+
+  size_t Rank() const { return sizes.size(); }
+
+  int64_t Elements() const {
+    int64_t count = 1;
+    for (const int64_t size : sizes) count *= size;
+    return count;
+  }
+
+  TensorView Narrow(size_t dim, int64_t start, int64_t length) const {
+    TensorView part = *this;
+    part.address += static_cast<uintptr_t>(start * strides[dim] * ElementBytes(dtype));
+    part.sizes[dim] = length;
+    return part;
+  }
+
+  TensorView Half(size_t dim, bool second) const {
+    const int64_t length = sizes[dim] / 2;
+    return Narrow(dim, second ? length : 0, length);
+  }
+
+  // The stride along axis `dim` of a result of rank `rank` that this tensor broadcasts to.
+  int64_t BroadcastStride(size_t dim, size_t rank) const {
+    if (dim + Rank() < rank) return 0;
+    const size_t own = dim + Rank() - rank;
+    return sizes[own] == 1 ? 0 : strides[own];
+  }
+};
+
+}  // namespace ascend_kernels
