@@ -1,0 +1,1 @@
+#include "csrc/simulator/timing/recorder.h"
