@@ -1,1 +1,191 @@
 #include "csrc/simulator/timing/recorder.h"
+
+#include <algorithm>
+
+#include "csrc/simulator/timing/chip_model.h"
+#include "csrc/simulator/timing/trace.h"
+#include "csrc/simulator/timing/vector_cost.h"
+
+namespace ascend_kernels::timing {
+
+using Kind = Step::Kind;
+
+struct CoreRecorder::State {
+  struct RaisedFlag {
+    Pipe from;
+    Pipe to;
+    uint32_t id;
+    Token token;
+  };
+
+  explicit State(const ChipModel& model) : chip(model) {}
+
+  void SpendScalar(double cycles) {
+    const double ns = cycles / chip.cycles_per_ns;
+    delay_ns += ns;
+    trace.scalar_busy_ns += ns;
+  }
+
+  std::deque<Step>& StepsOf(Pipe pipe) { return trace.steps[static_cast<int>(pipe)]; }
+
+  void Append(Pipe pipe, Kind kind, Token token = kCoreStart) {
+    StepsOf(pipe).push_back({kind, token, resumed, 0, delay_ns});
+  }
+
+  // Adds to the vector pipe's open run of instructions, so that a tile is one step. The run is
+  // said to be issued at the latest moment at which none of its instructions would be late.
+  void Compute(double cycles) {
+    std::deque<Step>& steps = StepsOf(Pipe::kVector);
+    if (steps.empty() || steps.back().kind != Kind::kCompute || steps.back().resumed != resumed) {
+      Append(Pipe::kVector, Kind::kCompute);
+      run_ns = 0;
+    }
+    Step& run = steps.back();
+    run.delay_ns = std::max(run.delay_ns, delay_ns - run_ns);
+    run_ns += cycles / chip.cycles_per_ns;
+    run.work_ns = static_cast<float>(run_ns);
+  }
+
+  void DrainVector() {
+    if (!undrained) return;
+    undrained = false;
+    in_flight.Clear();
+    Compute(chip.vector.drain_cycles);
+  }
+
+  void Copy(Pipe pipe, const Transfer& transfer, uint64_t& total_bytes) {
+    SpendScalar(chip.scalar.copy_call);
+    if (transfer.bursts == 0 || transfer.burst_bytes == 0) return;
+    total_bytes += uint64_t{transfer.bursts} * transfer.burst_bytes;
+    trace.transfers[static_cast<int>(pipe)].push_back(transfer);
+    Append(pipe, Kind::kCopy);
+  }
+
+  Token Signal(Pipe pipe) {
+    if (pipe == Pipe::kVector) DrainVector();
+    Append(pipe, Kind::kSignal, trace.tokens);
+    return trace.tokens++;
+  }
+
+  void Wait(Pipe pipe, Kind kind, Token token = kCoreStart) {
+    Append(pipe, kind, token);
+    if (pipe != Pipe::kScalar) return;
+    resumed = Signal(Pipe::kScalar);
+    delay_ns = 0;
+  }
+
+  void WaitForAllPipes() {
+    for (Pipe pipe : {Pipe::kVector, Pipe::kLoad, Pipe::kStore}) {
+      Wait(Pipe::kScalar, Kind::kWait, Signal(pipe));
+    }
+  }
+
+  const ChipModel& chip;
+  Trace trace;
+  Token resumed = kCoreStart;
+  double delay_ns = 0;
+  double run_ns = 0;
+  InFlight in_flight;
+  bool undrained = false;
+  std::vector<RaisedFlag> raised;
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
+};
+
+void CoreRecorder::Vector(const VectorInstruction& instruction) {
+  const VectorModel& model = state_->chip.vector;
+  state_->SpendScalar(state_->chip.scalar.vector_call);
+  if (instruction.repeats == 0) return;
+  const bool drains = model.has_registers || state_->in_flight.AddAfterBarrier(instruction);
+  const double drain_cycles = drains && state_->undrained ? model.drain_cycles : 0;
+  state_->Compute(drain_cycles + InstructionCycles(model, instruction));
+  state_->undrained = true;
+}
+
+void CoreRecorder::Load(const Transfer& transfer) {
+  state_->Copy(Pipe::kLoad, transfer, state_->bytes_read);
+}
+
+void CoreRecorder::Store(const Transfer& transfer) {
+  state_->Copy(Pipe::kStore, transfer, state_->bytes_written);
+}
+
+void CoreRecorder::BeginScope() { scope_counts_ = {}; }
+
+void CoreRecorder::EndScope() {
+  state_->SpendScalar(state_->chip.scalar.vector_call);
+  state_->DrainVector();
+  state_->Compute(ScopeCycles(state_->chip.vector, scope_counts_));
+  state_->undrained = true;
+}
+
+void CoreRecorder::SetFlag(Pipe from, Pipe to, uint32_t id) {
+  state_->SpendScalar(state_->chip.scalar.flag);
+  state_->raised.push_back({from, to, id, state_->Signal(from)});
+}
+
+void CoreRecorder::WaitFlag(Pipe from, Pipe to, uint32_t id) {
+  state_->SpendScalar(state_->chip.scalar.flag);
+  auto& raised = state_->raised;
+  const auto flag = std::find_if(raised.begin(), raised.end(), [&](const auto& candidate) {
+    return candidate.from == from && candidate.to == to && candidate.id == id;
+  });
+  if (flag == raised.end()) return;
+  state_->Wait(to, Kind::kWait, flag->token);
+  raised.erase(flag);
+}
+
+void CoreRecorder::Barrier(Pipe pipe) {
+  state_->SpendScalar(state_->chip.scalar.flag);
+  if (pipe == Pipe::kVector) {
+    state_->DrainVector();
+  } else {
+    state_->Append(pipe, Kind::kBarrier);
+  }
+}
+
+void CoreRecorder::BarrierAll() {
+  state_->SpendScalar(state_->chip.scalar.flag);
+  state_->WaitForAllPipes();
+}
+
+void CoreRecorder::SyncCores() {
+  BarrierAll();
+  state_->Wait(Pipe::kScalar, Kind::kSyncCores);
+}
+
+void CoreRecorder::ScalarUbAccess() { state_->SpendScalar(state_->chip.scalar.ub_access); }
+
+void CoreRecorder::ScalarGmAccess() { state_->SpendScalar(state_->chip.scalar.gm_access); }
+
+struct Recorder::State {
+  const ChipModel& chip;
+  std::deque<CoreRecorder::State> states;
+  std::vector<CoreRecorder> cores;
+};
+
+Recorder::Recorder(Chip chip, uint32_t cores) : state_(new State{ModelOf(chip), {}, {}}) {
+  for (uint32_t core = 0; core < cores; ++core) {
+    state_->cores.emplace_back(&state_->states.emplace_back(state_->chip));
+  }
+}
+
+Recorder::~Recorder() = default;
+
+CoreRecorder& Recorder::Core(uint32_t index) { return state_->cores.at(index); }
+
+Result Recorder::Finish() {
+  std::vector<Trace*> traces;
+  for (CoreRecorder::State& core : state_->states) {
+    core.WaitForAllPipes();
+    traces.push_back(&core.trace);
+  }
+  Result result = Schedule(state_->chip, traces);
+  for (const CoreRecorder::State& core : state_->states) {
+    result.bytes_read += core.bytes_read;
+    result.bytes_written += core.bytes_written;
+  }
+  return result;
+}
+
+}  // namespace ascend_kernels::timing

@@ -1,0 +1,129 @@
+#include "csrc/simulator/timing/chip_model.h"
+
+namespace ascend_kernels::timing {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+void SetRate(VectorModel& vector, Op op, Rate rate) { vector.rates[static_cast<int>(op)] = rate; }
+
+ChipModel Ascend910B() {
+  ChipModel chip{};
+  chip.cycles_per_ns = 1.85;
+
+  VectorModel& vector = chip.vector;
+  vector.rates.fill({1, 1});
+  SetRate(vector, Op::kExp, {4, 2});
+  SetRate(vector, Op::kLn, {4, 2});
+  SetRate(vector, Op::kSqrt, {4, 2});
+  // Measured at more than theory, which gives 2 (float32), 1, 2 and 2.
+  SetRate(vector, Op::kDiv, {4, 4});
+  SetRate(vector, Op::kFusedMulAdd, {6, 6});
+  SetRate(vector, Op::kMulAddDst, {6, 6});
+  SetRate(vector, Op::kGatherMask, {14, 14});
+  SetRate(vector, Op::kGather, {24, 12});
+  SetRate(vector, Op::kReduceRepeat, {7, 3});
+  SetRate(vector, Op::kReduceBlock, {7, 1});
+  SetRate(vector, Op::kTranspose, {2, 2});
+  vector.drain_cycles = 22;
+  vector.instruction_cycles = 4;
+  vector.bank_groups = 16;
+  vector.read_write_conflict_cycles = 1.77;
+
+  chip.scalar.vector_call = 6;
+  chip.scalar.copy_call = 4;
+  chip.scalar.flag = 1;
+  chip.scalar.ub_access = 11.3;
+  chip.scalar.gm_access = 30;
+
+  chip.copy.copy_cycles = 21;
+  chip.copy.burst_cycles = 4;
+  chip.copy.miss_latency_ns = 175;
+  chip.copy.hit_latency_ns = 125;
+  chip.copy.store_latency_ns = 90;
+  chip.copy.miss_bytes_per_ns = 82.7;
+  chip.copy.hit_bytes_per_ns = 110 * chip.cycles_per_ns;
+  chip.copy.store_bytes_per_ns = 64 * chip.cycles_per_ns;
+
+  chip.memory.memory_bytes_per_ns = 1490;
+  chip.memory.idle_efficiency = 0.7;
+  chip.memory.ramp_ns = 150;
+  chip.memory.write_cost = 1.3;
+  chip.memory.write_buffer_ns = 1000;
+  chip.memory.max_piece_bytes = 512;
+  chip.memory.min_bypass_piece_bytes = 185;
+  chip.memory.same_line_slowdown = 1.65;
+  chip.memory.l2_bytes_per_ns = 5200;
+  chip.memory.l2_usable_bytes = 144 * kMiB;
+
+  chip.launch.head_ns = 1200;
+  chip.launch.per_core_ns = 43;
+  chip.launch.tail_ns = 500;
+  return chip;
+}
+
+ChipModel Ascend910B3() {
+  ChipModel chip = Ascend910B();
+  chip.cycles_per_ns = 1.8;
+  return chip;
+}
+
+ChipModel Ascend950() {
+  ChipModel chip = Ascend910B();
+  chip.cycles_per_ns = 1.65;
+
+  VectorModel& vector = chip.vector;
+  vector.has_registers = true;
+  for (Op op : {Op::kExp, Op::kLn, Op::kSqrt, Op::kDiv}) SetRate(vector, op, {5, 2.5});
+  SetRate(vector, Op::kIntegerArithmetic, {2, 2});
+  SetRate(vector, Op::kIntegerCast, {2, 2});
+  SetRate(vector, Op::kFusedMulAdd, {1, 1});
+  SetRate(vector, Op::kMulAddDst, {1, 1});
+  SetRate(vector, Op::kGatherMask, {10, 5});
+  vector.drain_cycles = 30;
+  vector.bank_groups = 8;
+  vector.block_stride_cycles = 0.7;
+  vector.window_instructions = 10.5;
+  vector.long_loop_slowdown = 1.25;
+
+  chip.scalar.vector_call = 11;
+  chip.scalar.ub_access = 10;
+
+  chip.copy.copy_cycles = 39.5;
+  chip.copy.miss_latency_ns = 325;
+  chip.copy.store_latency_ns = 155;
+  chip.copy.miss_bytes_per_ns = 100.5;
+  chip.copy.store_bytes_per_ns = 78.3;
+
+  chip.memory.memory_bytes_per_ns = 1650;
+  chip.memory.max_piece_bytes = 128;
+  chip.memory.min_bypass_piece_bytes = 128;
+  chip.memory.same_line_slowdown = 1;
+  chip.memory.l2_usable_bytes = 116 * kMiB;
+
+  chip.launch.head_ns = 870;
+  chip.launch.per_core_ns = 11;
+  return chip;
+}
+
+// No timing of this chip is published: these are its platform file's rates, and the 910B's others.
+ChipModel Ascend310P() {
+  ChipModel chip = Ascend910B();
+  chip.cycles_per_ns = 1.06;
+  chip.copy.miss_bytes_per_ns = 17 * chip.cycles_per_ns;
+  chip.copy.hit_bytes_per_ns = 114 * chip.cycles_per_ns;
+  chip.copy.store_bytes_per_ns = 114 * chip.cycles_per_ns;
+  chip.memory.memory_bytes_per_ns = 8 * chip.copy.miss_bytes_per_ns;
+  chip.memory.l2_bytes_per_ns = 8 * chip.copy.hit_bytes_per_ns;
+  chip.memory.l2_usable_bytes = 12 * kMiB;
+  return chip;
+}
+
+}  // namespace
+
+const ChipModel& ModelOf(Chip chip) {
+  static const std::array models{Ascend910B(), Ascend910B3(), Ascend950(), Ascend310P()};
+  return models[static_cast<int>(chip)];
+}
+
+}  // namespace ascend_kernels::timing

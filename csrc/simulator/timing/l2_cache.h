@@ -1,0 +1,64 @@
+// Which sectors of GM are in L2. They leave in the order in which they came.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+
+namespace ascend_kernels::timing {
+
+inline constexpr uint32_t kSectorBytes = 128;
+inline constexpr uint32_t kSectorsPerPage = 64;
+
+inline uint32_t CountSectors(uint64_t sectors) { return __builtin_popcountll(sectors); }
+
+class L2Cache {
+ public:
+  // One bit for each of 64 consecutive sectors.
+  struct Page {
+    uint64_t present = 0;
+    uint64_t dirty = 0;
+  };
+  // A deque, so that growing it moves no page.
+  using Tensor = std::deque<Page>;
+
+  explicit L2Cache(uint64_t bytes) : free_sectors_(static_cast<int64_t>(bytes / kSectorBytes)) {}
+
+  Tensor& TensorAt(uint64_t base) { return tensors_[base]; }
+
+  static Page& PageOf(Tensor& tensor, uint64_t index) {
+    if (index >= tensor.size()) tensor.resize(index + 1);
+    return tensor[index];
+  }
+
+  // Brings `sectors` in, and returns how many dirty ones had to go to memory to make room.
+  uint32_t Fill(Page& page, uint64_t sectors, bool dirty) {
+    const uint64_t fresh = sectors & ~page.present;
+    page.present |= sectors;
+    if (dirty) page.dirty |= sectors;
+    if (fresh == 0) return 0;
+    arrivals_.push_back({&page, fresh});
+    free_sectors_ -= CountSectors(fresh);
+    uint32_t written_back = 0;
+    for (; free_sectors_ < 0; arrivals_.pop_front()) {
+      const auto [oldest, leaving] = arrivals_.front();
+      written_back += CountSectors(oldest->dirty & leaving);
+      oldest->present &= ~leaving;
+      oldest->dirty &= ~leaving;
+      free_sectors_ += CountSectors(leaving);
+    }
+    return written_back;
+  }
+
+ private:
+  struct Arrival {
+    Page* page;
+    uint64_t sectors;
+  };
+
+  int64_t free_sectors_;
+  std::unordered_map<uint64_t, Tensor> tensors_;
+  std::deque<Arrival> arrivals_;
+};
+
+}  // namespace ascend_kernels::timing

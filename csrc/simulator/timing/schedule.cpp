@@ -1,0 +1,185 @@
+// Cores affect each other through memory alone. So every pipe runs ahead until its next copy, and
+// the copies of all cores are then served in the order in which they start.
+#include <algorithm>
+#include <functional>
+#include <queue>
+#include <tuple>
+
+#include "csrc/simulator/timing/memory_system.h"
+#include "csrc/simulator/timing/trace.h"
+
+namespace ascend_kernels::timing {
+namespace {
+
+using Kind = Step::Kind;
+
+constexpr double kNsPerUs = 1000;
+constexpr double kUnknown = -1;
+constexpr int kScalar = static_cast<int>(Pipe::kScalar);
+constexpr uint32_t kSpansPerCore = 2000;
+
+struct PipeState {
+  double ready_ns = 0;  // Its next step may start.
+  double done_ns = 0;   // All its steps so far have finished.
+  double busy_ns = 0;
+  bool parked = false;  // At a copy or a barrier of all cores, which the scheduler carries out.
+};
+
+struct CoreState {
+  Trace* trace;
+  std::vector<double> token_ns;
+  std::array<PipeState, kPipes> pipes;
+  uint32_t spans_left;
+};
+
+class Scheduler {
+ public:
+  Scheduler(const ChipModel& chip, const std::vector<Trace*>& traces)
+      : chip_(chip), memory_(chip, traces.size()) {
+    for (Trace* trace : traces) {
+      const bool shown = trace == traces.front() || trace == traces.back();
+      cores_.push_back(
+          {trace, std::vector<double>(trace->tokens, kUnknown), {}, shown ? kSpansPerCore : 0});
+      cores_.back().token_ns[kCoreStart] = StartOfCore(cores_.size() - 1);
+    }
+  }
+
+  Result Run() {
+    do {
+      for (uint32_t core = 0; core < cores_.size(); ++core) Advance(core);
+      while (!copies_.empty()) ServeEarliestCopy();
+    } while (ReleaseSynchronisedCores());
+
+    result_.time_us = (LatestScalarNs() + chip_.launch.tail_ns) / kNsPerUs;
+    result_.launch_us = (StartOfCore(cores_.size() - 1) + chip_.launch.tail_ns) / kNsPerUs;
+    result_.memory_us = memory_.memory_busy_ns() / kNsPerUs;
+    for (CoreState& core : cores_) {
+      core.pipes[kScalar].busy_ns = core.trace->scalar_busy_ns;
+      for (int pipe = 0; pipe < kPipes; ++pipe) {
+        result_.pipe_us[pipe] += core.pipes[pipe].busy_ns / kNsPerUs / cores_.size();
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  double StartOfCore(double core) const {
+    return chip_.launch.head_ns + core * chip_.launch.per_core_ns;
+  }
+
+  double LatestScalarNs() const {
+    double latest_ns = 0;
+    for (const CoreState& core : cores_) {
+      latest_ns = std::max(latest_ns, core.pipes[kScalar].ready_ns);
+    }
+    return latest_ns;
+  }
+
+  void Show(uint32_t core, int pipe, double start_ns, double end_ns) {
+    if (cores_[core].spans_left == 0 || end_ns <= start_ns) return;
+    --cores_[core].spans_left;
+    result_.timeline.push_back({core, static_cast<Pipe>(pipe),
+                                static_cast<float>(start_ns / kNsPerUs),
+                                static_cast<float>((end_ns - start_ns) / kNsPerUs)});
+  }
+
+  void Occupy(uint32_t core, int pipe, double start_ns, double end_ns) {
+    PipeState& state = cores_[core].pipes[pipe];
+    start_ns = std::max(start_ns, state.done_ns);
+    if (end_ns <= start_ns) return;
+    state.busy_ns += end_ns - start_ns;
+    state.done_ns = end_ns;
+    Show(core, pipe, start_ns, end_ns);
+  }
+
+  // Carries out the pipe's next step, unless that must wait for a time that is not known yet.
+  bool TryStep(uint32_t index, int pipe) {
+    CoreState& core = cores_[index];
+    PipeState& state = core.pipes[pipe];
+    std::deque<Step>& steps = core.trace->steps[pipe];
+    if (state.parked || steps.empty()) return false;
+    const Step step = steps.front();
+    const double resumed_ns = core.token_ns[step.resumed];
+    if (resumed_ns == kUnknown) return false;
+    if (step.kind == Kind::kWait && core.token_ns[step.token] == kUnknown) return false;
+    steps.pop_front();
+
+    const double start_ns = std::max(state.ready_ns, resumed_ns + step.delay_ns);
+    if (pipe == kScalar) Show(index, pipe, std::max(state.ready_ns, resumed_ns), start_ns);
+    state.ready_ns = start_ns;
+    switch (step.kind) {
+      case Kind::kCompute:
+        state.ready_ns += step.work_ns;
+        Occupy(index, pipe, start_ns, state.ready_ns);
+        break;
+      case Kind::kCopy:
+        copies_.emplace(start_ns, index, pipe);
+        state.parked = true;
+        break;
+      case Kind::kSignal:
+        core.token_ns[step.token] = std::max(start_ns, state.done_ns);
+        break;
+      case Kind::kWait:
+        state.ready_ns = std::max(start_ns, core.token_ns[step.token]);
+        break;
+      case Kind::kBarrier:
+        state.ready_ns = std::max(start_ns, state.done_ns);
+        break;
+      case Kind::kSyncCores:
+        state.parked = true;
+        break;
+    }
+    return true;
+  }
+
+  void Advance(uint32_t core) {
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (int pipe = 0; pipe < kPipes; ++pipe) {
+        while (TryStep(core, pipe)) moved = true;
+      }
+    }
+  }
+
+  void ServeEarliestCopy() {
+    const auto [start_ns, core, pipe] = copies_.top();
+    copies_.pop();
+    std::deque<Transfer>& transfers = cores_[core].trace->transfers[pipe];
+    const bool store = static_cast<Pipe>(pipe) == Pipe::kStore;
+    const MemorySystem::Served served = memory_.Serve(core, transfers.front(), store, start_ns);
+    transfers.pop_front();
+    Occupy(core, pipe, start_ns, served.done_ns);
+    cores_[core].pipes[pipe].ready_ns = served.engine_free_ns;
+    cores_[core].pipes[pipe].parked = false;
+    Advance(core);
+  }
+
+  bool ReleaseSynchronisedCores() {
+    const double release_ns = LatestScalarNs() + chip_.copy.miss_latency_ns;
+    bool released = false;
+    for (CoreState& core : cores_) {
+      PipeState& scalar = core.pipes[kScalar];
+      if (!scalar.parked) continue;
+      scalar.parked = false;
+      scalar.ready_ns = release_ns;
+      released = true;
+    }
+    return released;
+  }
+
+  using PendingCopy = std::tuple<double, uint32_t, int>;  // Start, core and pipe.
+
+  const ChipModel& chip_;
+  MemorySystem memory_;
+  std::vector<CoreState> cores_;
+  std::priority_queue<PendingCopy, std::vector<PendingCopy>, std::greater<>> copies_;
+  Result result_;
+};
+
+}  // namespace
+
+Result Schedule(const ChipModel& chip, const std::vector<Trace*>& traces) {
+  return Scheduler(chip, traces).Run();
+}
+
+}  // namespace ascend_kernels::timing
