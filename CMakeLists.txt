@@ -23,3 +23,7 @@ file(GLOB ASCEND_KERNEL_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/op_kern
 add_subdirectory(csrc/cpu)
 add_subdirectory(csrc/ops)
 add_subdirectory(csrc/simulator)
+# setup.py names a chip where CANN is, and then also builds csrc/npu/kernels as its own project.
+if(ASCEND_KERNELS_CHIP)
+  add_subdirectory(csrc/npu)
+endif()

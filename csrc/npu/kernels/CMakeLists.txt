@@ -1,0 +1,25 @@
+# libkernels_npu.so, built by the Ascend compiler. This is a project of its own because CANN's
+# package resets variables that the host libraries rely on, CMAKE_CXX_FLAGS_RELEASE among them.
+cmake_minimum_required(VERSION 3.24)
+
+# The package file is in the first folder from CANN 9.0, and in the second in 8.5.
+find_package(ASC CONFIG REQUIRED HINTS
+    "${ASCEND_KERNELS_CANN}/lib64/cmake"
+    "${ASCEND_KERNELS_CANN}/compiler/tikcpp/ascendc_kernel_cmake")
+project(ascend_kernels_npu LANGUAGES ASC CXX)
+
+cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../../..")
+file(GLOB sources CONFIGURE_DEPENDS "${root}/op_kernel/*.asc")
+
+add_library(kernels_npu SHARED ${sources} platform.asc)
+set_target_properties(kernels_npu PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${ASCEND_KERNELS_OUTPUT_DIR}"
+    SKIP_BUILD_RPATH ON)
+target_include_directories(kernels_npu PRIVATE "${root}" "${root}/csrc/npu/include")
+# Before 9.1 the package passes neither an architecture, a standard nor an optimisation level.
+target_compile_options(kernels_npu PRIVATE --npu-arch=dav-${ASCEND_KERNELS_ARCH} -std=c++17 -O3)
+# Device printing costs an allocation in every launch on some chips.
+target_compile_definitions(kernels_npu PRIVATE ASCENDC_DUMP=0)
+# For the platform query. The compiler adds the runtime itself.
+target_link_directories(kernels_npu PRIVATE "${ASCEND_KERNELS_CANN}/lib64")
+target_link_libraries(kernels_npu PRIVATE tiling_api register platform m dl)

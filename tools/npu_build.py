@@ -1,0 +1,137 @@
+"""Decides whether to build for an NPU, and finds the chip and the user's torch and torch_npu."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+# By path, because importing the package would import torch.
+_CHIPS = runpy.run_path(str(ROOT / "python/ascend_kernels/_npu_chips.py"))
+ARCHITECTURES: dict[str, int] = _CHIPS["ARCHITECTURES"]
+
+_INSTALL_FOLDERS = [Path("/usr/local/Ascend"), Path("~/Ascend").expanduser()]
+OPT_OUT = "To install without NPU kernels, set ASCEND_KERNELS_CHIP=none."
+
+_ASK_SOC = """
+import ctypes, sys
+ask = ctypes.CDLL(sys.argv[1]).aclrtGetSocName
+ask.restype = ctypes.c_char_p
+name = ask()
+if not name:
+    sys.exit("the runtime sees no NPU")
+print(name.decode())
+"""
+
+# torch_npu is located and never imported: that needs a driver, which an image build lacks.
+_ASK_TORCH = """
+import importlib.metadata, importlib.util, json, os
+os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+torch_npu_version = importlib.metadata.version("torch_npu")
+import torch
+print(json.dumps({
+    "TORCH_DIR": os.path.dirname(torch.__file__),
+    "TORCH_VERSION": str(torch.__version__),
+    "TORCH_CXX11_ABI": int(torch.compiled_with_cxx11_abi()),
+    "TORCH_NPU_DIR": os.path.dirname(importlib.util.find_spec("torch_npu").origin),
+    "TORCH_NPU_VERSION": torch_npu_version,
+}))
+"""
+
+
+class NpuBuildError(Exception):
+    """The NPU kernels are wanted and cannot be built. The message says what to do."""
+
+
+@dataclass(frozen=True)
+class Target:
+    cann: Path
+    chip: str
+
+    @property
+    def definitions(self) -> dict[str, object]:
+        return {
+            "ASCEND_KERNELS_CANN": self.cann,
+            "ASCEND_KERNELS_CHIP": self.chip,
+            "ASCEND_KERNELS_ARCH": ARCHITECTURES[self.chip],
+        }
+
+
+def find_target() -> Target | None:
+    """The CANN install and chip to build for; None if there is no CANN, or the user opted out."""
+    name = os.environ.get("ASCEND_KERNELS_CHIP", "")
+    if name.lower() == "none":
+        return None
+    cann = _find_cann()
+    if cann is None:
+        if name:
+            raise NpuBuildError(
+                f"ASCEND_KERNELS_CHIP is {name}, but ASCEND_HOME_PATH is not set. "
+                "Install CANN 8.5 or later and source its set_env.sh."
+            )
+        return None
+    name = name or _detect_soc(cann)
+    chip = _CHIPS["chip_family"](name)
+    if chip is None:
+        raise NpuBuildError(
+            f"there are no kernels for the chip {name}. The chips are {', '.join(ARCHITECTURES)}."
+        )
+    return Target(cann, chip)
+
+
+def find_torch() -> dict[str, object]:
+    """CMake definitions for the torch and torch_npu of the environment being installed into."""
+    # pip isolates a build by these two variables alone, and runs it on the target's interpreter.
+    hiding = ("PYTHONPATH", "PYTHONNOUSERSITE")
+    unhidden = {name: value for name, value in os.environ.items() if name not in hiding}
+    for environment in (dict(os.environ), unhidden):
+        found, answer = _ask(_ASK_TORCH, environment=environment)
+        if found:
+            return {f"ASCEND_KERNELS_{name}": value for name, value in json.loads(answer).items()}
+    raise NpuBuildError(
+        f"the NPU binding is built against your torch and torch_npu, and {sys.executable} "
+        f"does not find them ({answer}). Install the pair that matches your CANN, then run:\n"
+        "    pip install 'setuptools>=77' cmake ninja pybind11\n"
+        "    pip install --no-build-isolation ."
+    )
+
+
+def _find_cann() -> Path | None:
+    if home := os.environ.get("ASCEND_HOME_PATH"):
+        if not Path(home).is_dir():
+            raise NpuBuildError(f"ASCEND_HOME_PATH is {home}, which is not a folder.")
+        return Path(home).resolve()
+    for folder in _INSTALL_FOLDERS:
+        for script in (folder / "cann/set_env.sh", folder / "ascend-toolkit/set_env.sh"):
+            if os.path.exists(script):
+                raise NpuBuildError(
+                    f"CANN is installed, but ASCEND_HOME_PATH is not set. Run: source {script}"
+                )
+    return None
+
+
+def _detect_soc(cann: Path) -> str:
+    found, answer = _ask(_ASK_SOC, str(cann / "lib64/libascendcl.so"))
+    if not found:
+        raise NpuBuildError(
+            f"cannot detect the chip ({answer}). "
+            f"Set ASCEND_KERNELS_CHIP to one of {', '.join(ARCHITECTURES)}."
+        )
+    return answer
+
+
+def _ask(
+    program: str, *arguments: str, environment: dict[str, str] | None = None
+) -> tuple[bool, str]:
+    """Whether the program succeeded, and the last line of its answer or of its error."""
+    # CANN's own log would otherwise mix with the answer.
+    quiet = {**(environment or os.environ), "ASCEND_SLOG_PRINT_TO_STDOUT": "0"}
+    result = subprocess.run(
+        [sys.executable, "-c", program, *arguments], env=quiet, capture_output=True, text=True
+    )
+    succeeded = result.returncode == 0
+    lines = (result.stdout if succeeded else result.stderr).splitlines()
+    return succeeded, lines[-1] if lines else f"exit status {result.returncode}"
