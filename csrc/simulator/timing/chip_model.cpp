@@ -46,10 +46,9 @@ ChipModel Ascend910B() {
   chip.copy.store_bytes_per_ns = 64 * chip.cycles_per_ns;
 
   chip.memory.memory_bytes_per_ns = 1490;
-  chip.memory.idle_efficiency = 0.7;
-  chip.memory.ramp_ns = 150;
+  chip.memory.idle_efficiency = 0.75;
+  chip.memory.ramp_ns = 300;
   chip.memory.write_cost = 1.3;
-  chip.memory.write_buffer_ns = 1000;
   chip.memory.max_piece_bytes = 512;
   chip.memory.min_bypass_piece_bytes = 185;
   chip.memory.same_line_slowdown = 1.65;
@@ -95,7 +94,9 @@ ChipModel Ascend950() {
   chip.copy.miss_bytes_per_ns = 100.5;
   chip.copy.store_bytes_per_ns = 78.3;
 
-  chip.memory.memory_bytes_per_ns = 1650;
+  chip.memory.memory_bytes_per_ns = 1680;
+  chip.memory.idle_efficiency = 0.62;
+  chip.memory.write_cost = 1.38;
   chip.memory.max_piece_bytes = 128;
   chip.memory.min_bypass_piece_bytes = 128;
   chip.memory.same_line_slowdown = 1;

@@ -57,7 +57,6 @@ struct MemoryModel {
   double idle_efficiency;
   double ramp_ns;
   double write_cost;              // Of a byte written to memory, in bytes read.
-  double write_buffer_ns;         // The backlog that memory may have before a store waits for it.
   uint32_t max_piece_bytes;       // A burst moves in aligned pieces of 128 bytes up to this size.
   double min_bypass_piece_bytes;  // What the smallest piece costs when it bypasses L2.
   double same_line_slowdown;      // Of a copy that starts where another core's is in flight.

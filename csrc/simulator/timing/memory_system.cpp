@@ -30,7 +30,7 @@ MemorySystem::Traffic MemorySystem::Route(const Transfer& transfer, bool store) 
     piece_bytes *= 2;
   }
   L2Cache::Tensor& tensor = cache_.TensorAt(transfer.gm_base);
-  uint64_t pieces = 0, pieces_to_memory = 0, written_back = 0;
+  uint64_t l2_pieces = 0, memory_pieces = 0, written_back = 0;
   int64_t offset = static_cast<int64_t>(transfer.gm_address - transfer.gm_base);
   for (uint32_t burst = 0; burst < transfer.bursts; ++burst, offset += transfer.gm_pitch) {
     const uint64_t begin = std::max<int64_t>(offset, 0);
@@ -39,16 +39,15 @@ MemorySystem::Traffic MemorySystem::Route(const Transfer& transfer, bool store) 
       const uint64_t stop = std::min(last, sector | (kSectorsPerPage - 1));
       const uint64_t sectors = SectorMask(sector % kSectorsPerPage, stop % kSectorsPerPage);
       L2Cache::Page& page = L2Cache::PageOf(tensor, sector / kSectorsPerPage);
-      const uint64_t missed = store ? (transfer.bypass_l2 ? sectors : 0) : sectors & ~page.present;
-      pieces += CountPieces(sectors, piece_bytes);
-      pieces_to_memory += CountPieces(missed, piece_bytes);
+      const bool misses = store ? transfer.bypass_l2 : (sectors & ~page.present) != 0;
+      (misses ? memory_pieces : l2_pieces) += CountPieces(sectors, piece_bytes);
       if (!transfer.bypass_l2) written_back += cache_.Fill(page, sectors, store);
       sector = stop + 1;
     }
   }
   const double least = transfer.bypass_l2 ? chip_.memory.min_bypass_piece_bytes : 0;
-  return {static_cast<double>((pieces - pieces_to_memory) * piece_bytes),
-          pieces_to_memory * std::max<double>(piece_bytes, least),
+  return {static_cast<double>(l2_pieces * piece_bytes),
+          memory_pieces * std::max<double>(piece_bytes, least),
           static_cast<double>(written_back * kSectorBytes)};
 }
 
@@ -59,12 +58,13 @@ bool MemorySystem::SharesLine(uint32_t core, const LatestCopy& copy, double star
   });
 }
 
-double MemorySystem::QueueAtMemory(double bytes, double start_ns) {
+double MemorySystem::Queue(double memory_bytes, double hit_bytes, double start_ns) {
   const MemoryModel& memory = chip_.memory;
   const double wait_ns = std::max(0.0, memory_free_ns_ - start_ns);
   const double efficiency =
       1 - (1 - memory.idle_efficiency) * memory.ramp_ns / (memory.ramp_ns + wait_ns);
-  const double service_ns = bytes / (memory.memory_bytes_per_ns * efficiency);
+  const double service_ns =
+      memory_bytes / (memory.memory_bytes_per_ns * efficiency) + hit_bytes / memory.l2_bytes_per_ns;
   memory_busy_ns_ += service_ns;
   return memory_free_ns_ = start_ns + wait_ns + service_ns;
 }
@@ -84,15 +84,16 @@ MemorySystem::Served MemorySystem::Serve(uint32_t core, const Transfer& transfer
 
   LatestCopy latest{transfer.gm_base, (transfer.gm_address - transfer.gm_base) / kLineBytes};
   const double slowdown = SharesLine(core, latest, start_ns) ? memory.same_line_slowdown : 1;
-  if (traffic.l2 > 0) {
-    l2_free_ns_ = std::max(l2_free_ns_, start_ns) + slowdown * traffic.l2 / memory.l2_bytes_per_ns;
-    end_ns = std::max(end_ns, l2_free_ns_);
-  }
+  const double l2_bytes = slowdown * traffic.l2;
   const double memory_bytes = slowdown * traffic.memory * (store ? memory.write_cost : 1) +
                               traffic.written_back * memory.write_cost;
-  if (memory_bytes > 0) {
-    const double buffered_ns = store ? memory.write_buffer_ns : 0;
-    end_ns = std::max(end_ns, QueueAtMemory(memory_bytes, start_ns) - buffered_ns);
+  if (store) {
+    store_free_ns_ = std::max(store_free_ns_, start_ns) + l2_bytes / memory.l2_bytes_per_ns;
+    end_ns = std::max(end_ns, store_free_ns_);
+    if (memory_bytes > 0) end_ns = std::max(end_ns, Queue(memory_bytes, 0, start_ns));
+  } else {
+    // Hits and misses return by one path, so their times add.
+    end_ns = std::max(end_ns, Queue(memory_bytes, l2_bytes, start_ns));
   }
 
   const double load_latency_ns = traffic.memory > 0 ? copy.miss_latency_ns : copy.hit_latency_ns;

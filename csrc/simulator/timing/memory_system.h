@@ -37,12 +37,12 @@ class MemorySystem {
 
   Traffic Route(const Transfer& transfer, bool store);
   bool SharesLine(uint32_t core, const LatestCopy& copy, double start_ns) const;
-  double QueueAtMemory(double bytes, double start_ns);
+  double Queue(double memory_bytes, double hit_bytes, double start_ns);
 
   const ChipModel& chip_;
   L2Cache cache_;
   std::vector<LatestCopy> latest_;
-  double l2_free_ns_ = 0;
+  double store_free_ns_ = 0;
   double memory_free_ns_ = 0;
   double memory_busy_ns_ = 0;
 };
