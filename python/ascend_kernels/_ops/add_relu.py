@@ -1,0 +1,73 @@
+"""max(x + y, 0) and its gradient."""
+
+import torch
+from torch import Tensor
+
+from .checks import check_like, check_tensor
+from .launch import Launch
+from .layout import allocate_like, broadcast_shape
+from .operator import Operator
+from .precision import promote_pair, widen
+
+
+def _infer(x: Tensor, y: Tensor) -> Tensor:
+    check_tensor("add_relu", "x", x)
+    check_like("add_relu", "y", y, "x", x, None)
+    if x.shape == y.shape:
+        return allocate_like(x, x.shape)
+    shape = broadcast_shape(x.shape, y.shape)
+    if shape is None:
+        raise ValueError(
+            f"add_relu: x and y must broadcast, got shapes {tuple(x.shape)} and {tuple(y.shape)}"
+        )
+    for source in (x, y):
+        if source.shape == shape:
+            return allocate_like(source, shape)
+    return x.new_empty(shape)
+
+
+def formula(x: Tensor, y: Tensor) -> Tensor:
+    return torch.relu(widen(x) + widen(y))
+
+
+def _native(launch: Launch, out: Tensor, x: Tensor, y: Tensor) -> None:
+    if x.shape != y.shape:
+        x, y = x.expand(out.shape), y.expand(out.shape)
+    launch("add_relu", (out,), (x, y))
+
+
+def _infer_grad(grad: Tensor, result: Tensor) -> Tensor:
+    check_tensor("add_relu_grad", "result", result)
+    check_like("add_relu_grad", "grad", grad, "result", result, result.shape)
+    return allocate_like(result, result.shape)
+
+
+def backward(grad: Tensor, result: Tensor) -> tuple[Tensor, Tensor]:
+    passed = ADD_RELU_GRAD(grad, result)
+    return passed, passed  # autograd sums each over the axes that its input was broadcast along
+
+
+ADD_RELU_GRAD = Operator(
+    "add_relu_grad(Tensor grad, Tensor result) -> Tensor",
+    infer=_infer_grad,
+    formula=lambda grad, result: torch.where(result <= 0, 0, grad),
+    native=lambda launch, dx, grad, result: launch("add_relu_grad", (dx,), (grad, result)),
+)
+ADD_RELU = Operator(
+    "add_relu(Tensor x, Tensor y) -> Tensor",
+    infer=_infer,
+    formula=formula,
+    native=_native,
+    save=lambda result, x, y: (result,),
+    backward=lambda needed, grad, result: backward(grad, result),
+    autocast=promote_pair,
+)
+
+
+def add_relu(x: Tensor, y: Tensor) -> Tensor:
+    """Returns `relu(x + y)`. The inputs broadcast, and NaN propagates.
+
+    >>> add_relu(torch.tensor([1.0, -3.0]), torch.tensor(2.0))
+    tensor([3., 0.])
+    """
+    return ADD_RELU(x, y)

@@ -1,0 +1,77 @@
+"""The error function and its gradient."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .checks import check_like, check_tensor
+from .layout import allocate_like
+from .operator import Operator
+from .precision import widen
+
+_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
+_SERIES_LIMIT = 0.5
+# Of erf(x) / x in x^2, highest power first. The next term is below 3e-8 up to the limit.
+_SERIES = tuple(
+    _SLOPE_AT_ZERO * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(5, -1, -1)
+)
+
+
+def _infer(x: Tensor) -> Tensor:
+    check_tensor("erf", "x", x)
+    return allocate_like(x, x.shape)
+
+
+def _formula(x: Tensor) -> Tensor:
+    if x.dtype is torch.float64:
+        return torch.erf(x)
+    # Inductor's erf, and eager's on some processors, has only absolute accuracy near zero.
+    x = x.float()
+    small = x.clamp(-_SERIES_LIMIT, _SERIES_LIMIT)
+    square = small * small
+    series = square * _SERIES[0] + _SERIES[1]
+    for coefficient in _SERIES[2:]:
+        series = series * square + coefficient
+    return torch.where(x.abs() < _SERIES_LIMIT, small * series, torch.erf(x))
+
+
+def _infer_grad(grad: Tensor, x: Tensor) -> Tensor:
+    check_tensor("erf_grad", "x", x)
+    check_like("erf_grad", "grad", grad, "x", x, x.shape)
+    return allocate_like(x, x.shape)
+
+
+def _formula_grad(grad: Tensor, x: Tensor) -> Tensor:
+    # exp would magnify the rounding of x^2, so square a head short enough to be exact.
+    x = widen(x).clamp(-40.0, 40.0)
+    head = torch.round(x * 256) / 256
+    rest = _SLOPE_AT_ZERO * torch.exp((head - x) * (head + x))
+    # In two halves, so that a large grad meets it before it underflows.
+    root = torch.exp(-0.5 * head * head)
+    return widen(grad) * (rest * root) * root
+
+
+ERF_GRAD = Operator(
+    "erf_grad(Tensor grad, Tensor x) -> Tensor",
+    infer=_infer_grad,
+    formula=_formula_grad,
+    native=lambda launch, dx, grad, x: launch("erf_grad", (dx,), (grad, x)),
+)
+ERF = Operator(
+    "erf(Tensor x) -> Tensor",
+    infer=_infer,
+    formula=_formula,
+    native=lambda launch, out, x: launch("erf", (out,), (x,)),
+    save=lambda out, x: (x,),
+    backward=lambda needed, grad, x: (ERF_GRAD(grad, x),),
+)
+
+
+def erf(x: Tensor) -> Tensor:
+    """The error function, with full relative accuracy down to the smallest input.
+
+    >>> erf(torch.tensor([1e-20, 1.0]))
+    tensor([1.1284e-20, 8.4270e-01])
+    """
+    return ERF(x)

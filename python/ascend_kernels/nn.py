@@ -1,0 +1,32 @@
+"""The operators as modules."""
+
+import torch
+
+from ._ops.geglu import geglu
+from ._ops.gelu import check_approximate
+
+__all__ = ["GeGLU"]
+
+
+class GeGLU(torch.nn.Module):
+    """`ascend_kernels.geglu` as a module. It has no parameters.
+
+    >>> mlp = torch.nn.Sequential(torch.nn.Linear(64, 512), GeGLU(), torch.nn.Linear(256, 64))
+    """
+
+    def __init__(
+        self, dim: int = -1, approximate: str = "none", activate_left: bool = False
+    ) -> None:
+        super().__init__()
+        check_approximate("GeGLU", approximate)
+        self.dim = dim
+        self.approximate = approximate
+        self.activate_left = activate_left
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return geglu(x, self.dim, self.approximate, self.activate_left)
+
+    def extra_repr(self) -> str:
+        return (
+            f"dim={self.dim}, approximate={self.approximate!r}, activate_left={self.activate_left}"
+        )
