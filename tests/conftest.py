@@ -1,0 +1,20 @@
+import zlib
+
+import hypothesis
+import pytest
+import torch
+
+pytest.register_assert_rewrite("support")
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "inductor: compiles with Inductor, which takes seconds")
+
+
+@pytest.fixture(autouse=True)
+def _seed(request):
+    """Each test has its own inputs, whichever tests ran before it."""
+    torch.default_generator.manual_seed(zlib.crc32(request.node.name.encode()))
