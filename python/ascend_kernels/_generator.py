@@ -2,12 +2,14 @@
 
 import operator
 import threading
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
 from . import _npu_backend
 
+_STATE_VERSION = 1
 _lock = threading.Lock()
 
 
@@ -41,6 +43,8 @@ class PhiloxGenerator:
     4
     """
 
+    __module__ = "ascend_kernels"  # a pickle records this, so it must be the public name
+
     def __init__(self, seed: int, offset: int = 0) -> None:
         # A tensor, so that a compiled graph advances it without being specialised on its value.
         self._state = new_state(operator.index(seed), operator.index(offset))
@@ -52,11 +56,33 @@ class PhiloxGenerator:
 
     @offset.setter
     def offset(self, offset: int) -> None:
-        self._state.copy_(new_state(_read(self._state)[0], operator.index(offset)))
+        self._state = new_state(_read(self._state)[0], operator.index(offset))
+
+    def get_state(self) -> dict[str, int]:
+        """Plain integers that any checkpoint can hold, and that every later release will read."""
+        seed, offset = _read(self._state)
+        return {"version": _STATE_VERSION, "seed": seed, "offset": offset}
+
+    def set_state(self, state: Mapping[str, int]) -> None:
+        """Resumes the stream exactly where `get_state` was called."""
+        if isinstance(state, Mapping) and state.get("version", _STATE_VERSION) != _STATE_VERSION:
+            raise ValueError(
+                f"PhiloxGenerator: this release reads state of version {_STATE_VERSION}, "
+                f"got version {state['version']!r}; upgrade ascend-kernels"
+            )
+        if not isinstance(state, Mapping) or not {"version", "seed", "offset"} <= state.keys():
+            raise ValueError(f"PhiloxGenerator: state must come from get_state(), got {state!r}")
+        self._state = new_state(operator.index(state["seed"]), operator.index(state["offset"]))
+
+    __getstate__ = get_state
+    __setstate__ = set_state
 
     def __repr__(self) -> str:
         seed, offset = _read(self._state)
         return f"PhiloxGenerator(seed={seed}, offset={offset})"
+
+
+torch.serialization.add_safe_globals([PhiloxGenerator])
 
 
 def refuse_graph_capture(device: torch.device) -> None:
