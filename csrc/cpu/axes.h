@@ -1,0 +1,47 @@
+// The index space that several strided tensors share.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "csrc/cpu/kernel.h"
+#include "op_host/tensor_view.h"
+
+namespace ascend_kernels::cpu {
+
+using Offsets = std::array<int64_t, kMaxOperands>;  // In bytes, one for each operand.
+
+struct Axis {
+  int64_t size = 1;
+  Offsets strides{};
+};
+
+using Axes = std::vector<Axis>;  // Innermost first.
+
+// The axes of a shape that all the operands broadcast to, in row-major order.
+Axes BroadcastAxes(const std::vector<int64_t>& sizes, const std::vector<TensorView>& operands);
+
+// Drops axes of size 1 and joins neighbours where every operand allows, leaving at least one axis.
+// The order of the elements is kept.
+void Coalesce(Axes& axes);
+
+int64_t Elements(const Axes& axes);
+
+// Visits the elements in order, from any one of them on.
+class Odometer {
+ public:
+  Odometer(const Axes& axes, int64_t start);
+  void Advance();
+  int64_t Index(size_t axis) const { return index_[axis]; }
+  int64_t Offset(int operand) const { return offsets_[operand]; }
+
+ private:
+  // Coalesced axes have at least two elements each, and tiling adds at most two of size 1.
+  static constexpr int kMaxAxes = 66;
+  const Axes& axes_;
+  int64_t index_[kMaxAxes];
+  Offsets offsets_{};
+};
+
+}  // namespace ascend_kernels::cpu

@@ -1,0 +1,68 @@
+// Polynomials, powers of two and logarithms. kFine selects float32 accuracy over 16-bit accuracy.
+#pragma once
+
+#include "csrc/cpu/simd/coefficients.h"
+#include "csrc/cpu/simd/native.h"
+
+namespace ascend_kernels::cpu {
+namespace {
+
+constexpr float kLn2 = 0.693147180559945f;
+constexpr float kLog2E = 1.442695040888963f;
+
+template <int kCount>
+ASCEND_INLINE Floats Polynomial(Floats x, const float (&coefficients)[kCount]) {
+  Floats sum = Splat(coefficients[kCount - 1]);
+  ASCEND_UNROLL for (int power = kCount - 2; power >= 0; --power) {
+    sum = MulAdd(sum, x, Splat(coefficients[power]));
+  }
+  return sum;
+}
+
+// The derivative of Polynomial, times a constant.
+template <int kCount>
+ASCEND_INLINE Floats Derivative(Floats x, const float (&coefficients)[kCount], float factor) {
+  Floats sum = Splat(coefficients[kCount - 1] * (kCount - 1) * factor);
+  ASCEND_UNROLL for (int power = kCount - 2; power >= 1; --power) {
+    sum = MulAdd(sum, x, Splat(coefficients[power] * power * factor));
+  }
+  return sum;
+}
+
+// The integer nearest to x, which must be below 2^22 in magnitude.
+class Rounded {
+ public:
+  ASCEND_INLINE explicit Rounded(Floats x) : shifted_(x + kShift) {}
+  ASCEND_INLINE Floats Value() const { return shifted_ - kShift; }
+  // x times two to this power. The result must be a normal number.
+  ASCEND_INLINE Floats Scale(Floats x) const { return Floats(Words(x) + (Words(shifted_) << 23)); }
+
+ private:
+  static constexpr float kShift = 0x1.8p23f;  // Puts the integer in the lowest bits.
+  Floats shifted_;
+};
+
+// For |x| <= 1/2.
+template <bool kFine>
+ASCEND_INLINE Floats Exp2OfFraction(Floats x) {
+  return kFine ? Polynomial(x, kExp2Fine) : Polynomial(x, kExp2Coarse);
+}
+
+// For |x| < 126.
+template <bool kFine>
+ASCEND_INLINE Floats Exp2(Floats x) {
+  const Rounded whole(x);
+  return whole.Scale(Exp2OfFraction<kFine>(x - whole.Value()));
+}
+
+// For positive normal x. Relatively accurate near 1.
+template <bool kFine>
+ASCEND_INLINE Floats Log(Floats x) {
+  const Ints exponent = (Ints(x) - Ints(Splat(0.70710678f))) >> 23;
+  const Floats f = Floats(Words(x) - (Words(exponent) << 23)) - 1.0f;
+  const Floats ratio = kFine ? Polynomial(f, kLogFine) : Polynomial(f, kLogCoarse);
+  return MulAdd(f, ratio, __builtin_convertvector(exponent, Floats) * kLn2);
+}
+
+}  // namespace
+}  // namespace ascend_kernels::cpu

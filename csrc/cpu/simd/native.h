@@ -1,0 +1,143 @@
+// The vector types of the instruction set being compiled for, and the few operations that the
+// compiler's vector operators do not give.
+//
+// All of simd/ has internal linkage and calls no inline function of the standard library, for the
+// reason in ../kernel.h.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__SSE2__)
+// GCC 12 warns about the deliberately undefined operands in its own AVX-512 header.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define ASCEND_INLINE inline __attribute__((always_inline))
+#define ASCEND_UNROLL _Pragma("GCC unroll 16")
+
+#if defined(__AVX512F__)
+#define ASCEND_X86(name) _mm512_##name
+#define ASCEND_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define ASCEND_X86(name) _mm256_##name
+#define ASCEND_VECTOR_BYTES 32
+#elif defined(__SSE2__)
+#define ASCEND_X86(name) _mm_##name
+#define ASCEND_VECTOR_BYTES 16
+#else
+#define ASCEND_VECTOR_BYTES 16
+#endif
+
+namespace ascend_kernels::cpu {
+namespace {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "16-bit pairs are unpacked by shifts");
+
+constexpr int kVectorBytes = ASCEND_VECTOR_BYTES;
+constexpr int kLanes = kVectorBytes / 4;
+
+using Floats = float __attribute__((vector_size(kVectorBytes)));
+using Ints = int32_t __attribute__((vector_size(kVectorBytes)));
+using Words = uint32_t __attribute__((vector_size(kVectorBytes)));
+using Longs = uint64_t __attribute__((vector_size(kVectorBytes)));
+using Shorts = uint16_t __attribute__((vector_size(kVectorBytes / 2)));  // One for each lane.
+using Register = long long __attribute__((vector_size(kVectorBytes)));   // As intrinsics take it.
+
+template <typename Vector>
+ASCEND_INLINE Vector Read(const char* address) {
+  Vector value;
+  __builtin_memcpy(&value, address, sizeof(value));
+  return value;
+}
+
+template <typename Vector>
+ASCEND_INLINE void Write(char* address, Vector value) {
+  __builtin_memcpy(address, &value, sizeof(value));
+}
+
+ASCEND_INLINE Floats Splat(float value) { return value - Floats{}; }
+ASCEND_INLINE Floats Abs(Floats x) { return Floats(Words(x) & 0x7fffffffu); }
+ASCEND_INLINE Words SignBit(Floats x) { return Words(x) & 0x80000000u; }
+
+// The build forbids the compiler to fuse on its own, so that every loop rounds alike.
+ASCEND_INLINE Floats MulAdd(Floats a, Floats b, Floats c) {
+#if defined(__AVX2__)
+  return ASCEND_X86(fmadd_ps)(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+// This and AtLeast pass on a NaN.
+ASCEND_INLINE Floats AtMost(Floats x, float bound) {
+#if defined(__SSE2__)
+  return ASCEND_X86(min_ps)(Splat(bound), x);
+#elif defined(__aarch64__)
+  return vminq_f32(Splat(bound), x);
+#else
+  return x > bound ? Splat(bound) : x;
+#endif
+}
+
+ASCEND_INLINE Floats AtLeast(Floats x, float bound) {
+#if defined(__SSE2__)
+  return ASCEND_X86(max_ps)(Splat(bound), x);
+#elif defined(__aarch64__)
+  return vmaxq_f32(Splat(bound), x);
+#else
+  return x < bound ? Splat(bound) : x;
+#endif
+}
+
+// The whole product of `factor` and the low 32 bits of each lane.
+ASCEND_INLINE Longs MultiplyLow(Longs x, uint32_t factor) {
+#if defined(__SSE2__)
+  return Longs(ASCEND_X86(mul_epu32)(Register(x), Register(Longs{} + factor)));
+#elif defined(__aarch64__)
+  return vmull_n_u32(vmovn_u64(x), factor);
+#else
+  return (x & 0xffffffffu) * factor;
+#endif
+}
+
+// Two vectors: the unit in which elements are loaded and stored.
+struct Pack {
+  Floats first, second;
+};
+
+// Separates the even lanes of a pack from the odd ones, in an order that Zip undoes.
+ASCEND_INLINE Pack Unzip(Pack x) {
+#if defined(__SSE2__)
+  return {ASCEND_X86(shuffle_ps)(x.first, x.second, 0x88),
+          ASCEND_X86(shuffle_ps)(x.first, x.second, 0xdd)};
+#elif defined(__aarch64__)
+  return {vuzp1q_f32(x.first, x.second), vuzp2q_f32(x.first, x.second)};
+#else
+  return {{x.first[0], x.first[2], x.second[0], x.second[2]},
+          {x.first[1], x.first[3], x.second[1], x.second[3]}};
+#endif
+}
+
+ASCEND_INLINE Pack Zip(Pack x) {
+#if defined(__SSE2__)
+  return {ASCEND_X86(unpacklo_ps)(x.first, x.second), ASCEND_X86(unpackhi_ps)(x.first, x.second)};
+#elif defined(__aarch64__)
+  return {vzip1q_f32(x.first, x.second), vzip2q_f32(x.first, x.second)};
+#else
+  return {{x.first[0], x.second[0], x.first[1], x.second[1]},
+          {x.first[2], x.second[2], x.first[3], x.second[3]}};
+#endif
+}
+
+}  // namespace
+}  // namespace ascend_kernels::cpu

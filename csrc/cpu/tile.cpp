@@ -1,0 +1,77 @@
+#include "csrc/cpu/tile.h"
+
+#include <cstring>
+
+namespace ascend_kernels::cpu {
+namespace {
+
+// Whether the kernel can take the rows one at a time.
+bool RowsFit(const Kernel& kernel, const Tile& tile) {
+  if ((tile.columns & (kernel.step - 1)) == 0) return true;
+  for (int input = kernel.outputs; input < tile.operands; ++input) {
+    if (tile.planes[input].data == tile.planes[0].data) return false;  // In place.
+  }
+  return tile.columns > kernel.step;
+}
+
+bool HasDenseRows(const Tile& tile, int operand) {
+  return tile.planes[operand].column_bytes == tile.element_bytes[operand];
+}
+
+// Never inlined, so that direct tiles do not pay for its frame.
+__attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile) {
+  // The extra line keeps the buffers out of each other's cache sets.
+  alignas(64) char buffers[kMaxOperands][kStagedElements * sizeof(float) + 64];
+  // Rows that do not fit are joined into one, padded to whole steps.
+  const bool joined = !RowsFit(kernel, tile);
+  const int64_t elements = tile.rows * tile.columns;
+  const int64_t padding = joined ? -elements & (kernel.step - 1) : 0;
+  Block block;
+  block.rows = joined ? 1 : tile.rows;
+  block.columns = joined ? elements + padding : tile.columns;
+
+  Plane used[kMaxOperands];
+  for (int k = 0; k < tile.operands; ++k) {
+    const int64_t bytes = tile.element_bytes[k];
+    const bool joins_as_it_is = padding == 0 && tile.planes[k].row_bytes == tile.columns * bytes;
+    if (HasDenseRows(tile, k) && (!joined || joins_as_it_is)) {
+      used[k] = tile.planes[k];
+    } else {
+      used[k] = {buffers[k], tile.columns * bytes, bytes};
+      if (k >= kernel.outputs) {
+        CopyPlane(used[k], tile.planes[k], tile.rows, tile.columns, bytes);
+        if (padding != 0) std::memset(buffers[k] + elements * bytes, 0, padding * bytes);
+      }
+    }
+    block.data[k] = used[k].data;
+    block.row_bytes[k] = used[k].row_bytes;
+  }
+  kernel.run(block);
+  for (int k = 0; k < kernel.outputs; ++k) {
+    if (used[k].data != buffers[k]) continue;
+    CopyPlane(tile.planes[k], used[k], tile.rows, tile.columns, tile.element_bytes[k]);
+  }
+}
+
+}  // namespace
+
+bool IsDirect(const Kernel& kernel, const Tile& tile) {
+  for (int k = 0; k < tile.operands; ++k) {
+    if (!HasDenseRows(tile, k)) return false;
+  }
+  return RowsFit(kernel, tile);
+}
+
+void RunTile(const Kernel& kernel, const Tile& tile) {
+  if (!IsDirect(kernel, tile)) return RunStaged(kernel, tile);
+  Block block;
+  block.rows = tile.rows;
+  block.columns = tile.columns;
+  for (int k = 0; k < tile.operands; ++k) {
+    block.data[k] = tile.planes[k].data;
+    block.row_bytes[k] = tile.planes[k].row_bytes;
+  }
+  kernel.run(block);
+}
+
+}  // namespace ascend_kernels::cpu

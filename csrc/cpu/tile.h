@@ -1,0 +1,27 @@
+// Runs a kernel on a rectangle of elements in any layout.
+#pragma once
+
+#include "csrc/cpu/kernel.h"
+#include "csrc/cpu/strided_copy.h"
+
+namespace ascend_kernels::cpu {
+
+struct Tile {
+  Plane planes[kMaxOperands];
+  int64_t element_bytes[kMaxOperands];
+  int operands;
+  int64_t rows;
+  int64_t columns;
+};
+
+// The most elements in a tile that is not direct. A multiple of every kernel's step.
+constexpr int64_t kStagedElements = 1024;
+
+// Whether the kernel can use every operand where it lies.
+bool IsDirect(const Kernel& kernel, const Tile& tile);
+
+// What the kernel cannot use where it lies is staged on the stack, so one piece of code does the
+// arithmetic for every layout and results do not depend on it.
+void RunTile(const Kernel& kernel, const Tile& tile);
+
+}  // namespace ascend_kernels::cpu
