@@ -1,0 +1,42 @@
+"""What `patch` returns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from torch import nn
+
+from .subclass import unpatch
+
+
+class PatchReport:
+    """Print it for a summary.
+
+    Attributes:
+        changed: for each module that this call changed, its name and what it now runs.
+        left: for each gated MLP or user of rotary that it did not, its name and the reason.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self.changed: dict[str, str] = {}
+        self.left: dict[str, str] = {}
+        self._model = model
+
+    def undo(self) -> None:
+        """Restore every patched module of the model, whichever call patched it."""
+        unpatch(self._model)
+
+    def __repr__(self) -> str:
+        if not self.changed and not self.left:
+            return "Changed nothing: the model has no gated MLP or rotary embedding that we know."
+        return "\n".join([*_section("Changed", self.changed), *_section("Left", self.left)])
+
+
+def _section(verb: str, entries: dict[str, str]) -> list[str]:
+    """A heading, then one line for all the layers that fared alike."""
+    groups = Counter(
+        (re.sub(r"(?<![^.])\d+(?![^.])", "*", name), text) for name, text in entries.items()
+    )
+    lines = [f"  {count} x {name or 'the model'}: {text}" for (name, text), count in groups.items()]
+    return [f"{verb} {len(entries)} module{'' if len(entries) == 1 else 's'}", *lines]

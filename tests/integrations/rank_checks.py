@@ -1,0 +1,245 @@
+"""Checks that two gloo ranks run together. Each compares with what one process computes."""
+
+import copy
+import json
+import traceback
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import (
+    DTensor,
+    Partial,
+    Replicate,
+    Shard,
+    distribute_tensor,
+    init_device_mesh,
+)
+from torch.distributed.tensor.debug import CommDebugMode
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+from torch.testing import assert_close
+
+import ascend_kernels as ak
+
+R, S0, S1, S2 = Replicate(), Shard(0), Shard(1), Shard(2)
+CHECKS = {}
+
+
+def check(function):
+    CHECKS[function.__name__] = function
+    return function
+
+
+def with_gradients(function, inputs, grad):
+    output = function(*inputs)
+    return [output, *torch.autograd.grad(output, inputs, grad(output))]
+
+
+def sharded_operator(function, inputs, placements, mesh, silent=True):
+    """`inputs` are (shape, placement); `placements`, those of the output and the gradients."""
+    whole = [torch.randn(shape, requires_grad=True) for shape, _ in inputs]
+    grad = torch.randn_like(function(*whole))
+    expected = with_gradients(function, whole, lambda _: grad)
+    shards = [distribute_tensor(x, mesh, [p]) for x, (_, p) in zip(whole, inputs, strict=True)]
+    sharded_grad = distribute_tensor(grad, mesh, placements[:1] if placements else [R])
+    with CommDebugMode() as communication:
+        results = with_gradients(function, shards, lambda _: sharded_grad)
+    assert (communication.get_total_counts() == 0) == silent
+    if placements:
+        assert [result.placements[0] for result in results] == placements
+    assert_close([result.full_tensor() for result in results], expected)
+
+
+def operator_check(name, function, inputs, placements=None):
+    CHECKS[name] = partial(sharded_operator, function, inputs, placements, silent=bool(placements))
+
+
+# Sizes of 5 and 3 give the ranks shards of unequal size.
+X = (3, 5, 4, 8)
+P = Partial()
+interleaved = partial(ak.rotary_mul, mode="interleave")
+operator_check("gelu_mul_by_column", ak.gelu_mul, [((3, 5), S1)] * 2, [S1] * 3)
+operator_check("gelu_mul_by_row", ak.gelu_mul, [((3, 5), S0)] * 2, [S0] * 3)
+operator_check("gelu_mul_replicated", ak.gelu_mul, [((3, 5), R)] * 2, [R] * 3)
+operator_check("gelu_mul_sharded_differently", ak.gelu_mul, [((4, 6), S0), ((4, 6), S1)])
+operator_check("geglu_by_sequence", ak.geglu, [((2, 5, 8), S1)], [S1] * 2)
+# These two differ only in `dim`, which a cache of decisions must not overlook.
+operator_check("geglu_beside_its_axis", partial(ak.geglu, dim=0), [((4, 8), S1)], [S1] * 2)
+operator_check("geglu_on_its_axis", partial(ak.geglu, dim=1), [((4, 8), S1)])
+operator_check("geglu_on_its_default_axis", ak.geglu, [((4, 8), S1)])
+operator_check("erf", ak.erf, [((3, 5), S1)], [S1] * 2)
+operator_check("add_relu", ak.add_relu, [((3, 5), S0)] * 2, [S0] * 3)
+operator_check("add_relu_bias_by_row", ak.add_relu, [((3, 5), S0), ((5,), R)], [S0, S0, P])
+operator_check("add_relu_bias_by_column", ak.add_relu, [((3, 5), S1), ((5,), S0)], [S1, S1, S0])
+operator_check(
+    "add_relu_in_place", lambda x, y: ak.add_relu_(x * 2, y), [((3, 5), S1)] * 2, [S1] * 3
+)
+operator_check("rotary_by_head", ak.rotary_mul, [(X, S1), *[((4, 8), R)] * 2], [S1, S1, P, P])
+operator_check("rotary_by_batch", interleaved, [(X, S0), *[((1, 1, 4, 4), R)] * 2], [S0, S0, P, P])
+operator_check(
+    "rotary_by_sequence", ak.rotary_mul, [(X, S2), *[((4, 8), S0)] * 2], [S2, S2, S0, S0]
+)
+operator_check(
+    "rotary_with_whole_tables", ak.rotary_mul, [(X, S2), *[((4, 8), R)] * 2], [S2, S2, S0, S0]
+)
+operator_check(
+    "rotary_with_unlike_tables", ak.rotary_mul, [(X, S2), ((4, 8), S0), ((8,), R)], [S2, S2, S0, P]
+)
+operator_check("rotary_on_its_channels", ak.rotary_mul, [(X, Shard(3)), *[((4, 8), R)] * 2])
+
+
+@check
+def pending_sums(mesh):
+    parts, table = torch.randn(2, 4, 8), torch.randn(4, 8)
+    x = DTensor.from_local(parts[dist.get_rank()], mesh, [P])
+    tables = [distribute_tensor(table, mesh, [R])] * 2
+    rotated = ak.rotary_mul(x, *tables)
+    assert rotated.placements == (P,)
+    assert_close(rotated.full_tensor(), ak.rotary_mul(parts.sum(0), table, table))
+    assert_close(ak.geglu(x).full_tensor(), ak.geglu(parts.sum(0)))
+    assert_close(ak.erf(x).full_tensor(), ak.erf(parts.sum(0)))
+    with pytest.raises(ValueError, match="exponential_: x is written in place"):
+        ak.exponential_(x)
+
+
+@check
+def sequence_flattened_into_the_batch(mesh):
+    whole = torch.randn(2, 4, 8)
+    x = distribute_tensor(whole, mesh, [S1]).flatten(0, 1)
+    with CommDebugMode() as communication:
+        result = ak.geglu(x)
+    assert communication.get_total_counts() == 0
+    assert_close(result.full_tensor(), ak.geglu(whole).flatten(0, 1))
+
+
+@check
+def a_mesh_with_two_axes(_):
+    mesh, whole = init_device_mesh("cpu", (1, 2)), torch.randn(3, 5, 8)
+    result = ak.geglu(distribute_tensor(whole, mesh, [S0, S1]))
+    assert result.placements == (S0, S1)
+    assert_close(result.full_tensor(), ak.geglu(whole))
+
+
+@check
+def vendor_names(mesh):
+    whole, grad = torch.randn(5, 8), torch.randn(5, 4)
+    x = distribute_tensor(whole, mesh, [S0])
+    out, gelu = ak.compat.npu_geglu(x)
+    dx = ak.compat.npu_geglu_grad(distribute_tensor(grad, mesh, [S0]), x, gelu)
+    assert out.placements == dx.placements == (S0,)
+    expected = ak.compat.npu_geglu_grad(grad, whole, ak.compat.npu_geglu(whole)[1])
+    assert_close(dx.full_tensor(), expected)
+
+
+@check
+def exponential_is_the_unsharded_one(mesh):
+    for placement in (S0, S1, R):
+        ours, alone = ak.PhiloxGenerator(7), ak.PhiloxGenerator(7)
+        x = distribute_tensor(torch.zeros(5, 301), mesh, [placement])
+        assert ak.exponential_(x, 2.0, generator=ours) is x
+        expected = ak.exponential_(torch.empty(5, 301), 2.0, generator=alone)
+        assert torch.equal(x.full_tensor(), expected)
+        assert (x.placements, ours.offset) == ((placement,), alone.offset)
+    x = distribute_tensor(torch.zeros(4, 6), mesh, [S0]).t()
+    torch.manual_seed(3)
+    ak.exponential_(x)
+    torch.manual_seed(3)
+    assert torch.equal(x.full_tensor(), ak.exponential_(torch.empty(4, 6).t()))
+
+
+@check
+def multinomial_over_a_sharded_vocabulary(mesh):
+    weights = torch.rand(6, 50)
+    tokens = ak.multinomial(distribute_tensor(weights, mesh, [S1]), generator=ak.PhiloxGenerator(7))
+    expected = ak.multinomial(weights, generator=ak.PhiloxGenerator(7))
+    assert torch.equal(tokens.full_tensor(), expected)
+
+
+class Block(nn.Module):
+    """Rotary on heads of 4 channels, then a gated MLP."""
+
+    def __init__(self):
+        super().__init__()
+        self.gate, self.up, self.down = nn.Linear(8, 16), nn.Linear(8, 16), nn.Linear(16, 8)
+        self.tables = list(torch.randn(2, 6, 1, 4))
+
+    def forward(self, x):
+        gate = ak.rotary_mul(self.gate(x).unflatten(-1, (-1, 4)), *self.tables).flatten(-2)
+        return self.down(ak.gelu_mul(gate, self.up(x)))
+
+
+def trains_as_one_process_does(parallelise, split_batch):
+    alone = Block()
+    model = parallelise(copy.deepcopy(alone))
+    for batch in torch.randn(2, 4, 6, 8):
+        share = batch.chunk(2)[dist.get_rank()] if split_batch else batch
+        for each, inputs in ((alone, batch), (model, share)):
+            each.zero_grad()
+            each(inputs).square().mean().backward()
+            with torch.no_grad():
+                for parameter in each.parameters():
+                    parameter -= parameter.grad
+    weights = [p.full_tensor() if isinstance(p, DTensor) else p for p in model.parameters()]
+    assert_close(weights, list(alone.parameters()))
+
+
+@check
+def ddp(mesh):
+    trains_as_one_process_does(nn.parallel.DistributedDataParallel, split_batch=True)
+
+
+@check
+def fsdp2(mesh):
+    trains_as_one_process_does(partial(fully_shard, mesh=mesh), split_batch=True)
+
+
+def tensor_parallel_block(block, mesh):
+    block.tables = [distribute_tensor(table, mesh, [R]) for table in block.tables]
+    plan = {name: ColwiseParallel(use_local_output=False) for name in ("gate", "up")}
+    return parallelize_module(block, mesh, plan | {"down": RowwiseParallel()})
+
+
+@check
+def tensor_parallel(mesh):
+    trains_as_one_process_does(partial(tensor_parallel_block, mesh=mesh), split_batch=False)
+    block = tensor_parallel_block(Block(), mesh)
+    with CommDebugMode() as communication:
+        block(torch.randn(4, 6, 8))
+    assert communication.get_total_counts() == 1  # The sum after the last layer.
+
+
+@check
+def on_the_simulator(mesh):
+    with ak.simulate() as run:
+        CHECKS["rotary_by_head"](mesh)
+    assert {launch.kernel for launch in run.launches} == {"rotary", "rotary_table_grad"}
+
+
+@check
+def compiled(mesh):
+    function = torch.compile(lambda *args: ak.gelu_mul(*args), backend="aot_eager", fullgraph=True)
+    gate, up = torch.randn(2, 4, 6)
+    result = function(*(distribute_tensor(x, mesh, [S1]) for x in (gate, up)))
+    assert result.placements == (S1,)
+    assert_close(result.full_tensor(), ak.gelu_mul(gate, up))
+
+
+def main(rank, folder):
+    store = dist.FileStore(f"{folder}/store", 2)
+    dist.init_process_group("gloo", store=store, rank=rank, world_size=2, timeout=timedelta(0, 90))
+    mesh, failures = init_device_mesh("cpu", (2,)), {}
+    for name, function in CHECKS.items():
+        torch.manual_seed(0)
+        try:
+            function(mesh)
+            failures[name] = None
+        except (Exception, pytest.fail.Exception):
+            failures[name] = traceback.format_exc()
+    Path(folder, f"{rank}.json").write_text(json.dumps(failures))
+    dist.barrier()
+    dist.destroy_process_group()
