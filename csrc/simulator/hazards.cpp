@@ -1,0 +1,108 @@
+#include "csrc/simulator/hazards.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "csrc/simulator/error.h"
+
+namespace ascend_kernels::sim {
+namespace {
+
+// Global memory keeps a stamp and a pipe in 32 bits.
+constexpr Stamp kMostStamps = (1 << 30) - 1;
+
+template <typename Enum>
+constexpr int Index(Enum value) {
+  return static_cast<int>(value);
+}
+
+}  // namespace
+
+void Hazards::RecycleStamps() {
+  if (now_ < kMostStamps / 16) return;
+  std::memset(stamps_, 0, sizeof(stamps_));
+  latest_ = {};
+  now_ = 0;
+}
+
+void Hazards::Issue(Agent agent, const Call& call) {
+  if (now_ == kMostStamps) Fail("the launch has more instructions than the simulator can number");
+  latest_[Index(agent_)] = now_++;
+  agent_ = agent;
+  calls_[now_ % kRemembered] = call;
+}
+
+std::string Hazards::DescribeStamp(Stamp stamp) const {
+  return now_ - stamp < kRemembered ? Describe(calls_[stamp % kRemembered]) : "a much earlier call";
+}
+
+Stamp Hazards::CompleteUpTo(Pipe pipe) const {
+  // Only the scalar pipe keeps its own work in order.
+  if (agent_ == Agent::kS && pipe == Pipe::kS) return now_;
+  return clocks_[Index(PipeOf(agent_))][Index(pipe)];
+}
+
+std::optional<Conflict> Hazards::Scan(Agent agent, Access earlier, int64_t begin, int64_t end,
+                                      Stamp complete) const {
+  if (latest_[Index(agent)] <= complete) return std::nullopt;
+  const Stamp* stamps = stamps_[Index(agent)][Index(earlier)];
+  const auto pending = [complete, now = now_](Stamp stamp) -> int {
+    return (stamp > complete) & (stamp != now);
+  };
+  const Stamp *first = stamps + begin / kBlockBytes, *last = stamps + BlocksIn(end);
+  int any = 0;
+  for (const Stamp* stamp = first; stamp < last; ++stamp) any |= pending(*stamp);
+  if (any == 0) return std::nullopt;
+  const Stamp* found = std::find_if(first, last, pending);
+  return Conflict{agent, earlier, *found, (found - stamps) * kBlockBytes};
+}
+
+std::optional<Conflict> Hazards::Find(int64_t begin, int64_t end, Access access) const {
+  for (const Agent agent : {Agent::kMte2, Agent::kMte3, Agent::kRawV, Agent::kV, Agent::kS}) {
+    const Stamp complete = CompleteUpTo(PipeOf(agent));
+    if (agent != Agent::kMte3) {
+      if (const auto found = Scan(agent, Access::kWrite, begin, end, complete)) return found;
+    }
+    if (agent != Agent::kMte2 && access == Access::kWrite) {
+      if (const auto found = Scan(agent, Access::kRead, begin, end, complete)) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Conflict> Hazards::FindVector(int64_t begin, int64_t end, Access earlier,
+                                            Stamp complete) const {
+  return Scan(Agent::kV, earlier, begin, end, complete);
+}
+
+void Hazards::Mark(int64_t begin, int64_t end, Access access) {
+  Stamp* stamps = stamps_[Index(agent_)][Index(access)];
+  std::fill(stamps + begin / kBlockBytes, stamps + BlocksIn(end), Stamp{now_});
+}
+
+void Hazards::AwaitOwnPipe() {
+  const int pipe = Index(PipeOf(agent_));
+  clocks_[pipe][pipe] = now_ - 1;
+}
+
+Clock Hazards::Signal(Pipe pipe) const {
+  Clock signal = clocks_[Index(pipe)];
+  signal[Index(pipe)] = now_;
+  return signal;
+}
+
+void Hazards::Await(Pipe pipe, const Clock& signal) {
+  for (int waiter = 0; waiter < kPipes; ++waiter) {
+    // The scalar pipe issues everything, so what it waits for, all wait for.
+    if (waiter != Index(pipe) && pipe != Pipe::kS) continue;
+    for (int other = 0; other < kPipes; ++other) {
+      clocks_[waiter][other] = std::max(clocks_[waiter][other], signal[other]);
+    }
+  }
+}
+
+void Hazards::AwaitAll() {
+  for (Clock& clock : clocks_) clock.fill(now_);
+}
+
+}  // namespace ascend_kernels::sim
