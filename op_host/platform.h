@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "op_host/errors.h"
+
 namespace ascend_kernels {
 
 // The values are those of __NPU_ARCH__.
@@ -14,5 +16,16 @@ struct Platform {
   uint32_t ub_bytes;  // As the platform reports it; tiling leaves the API's scratch area alone.
   uint64_t l2_bytes;
 };
+
+inline bool FitsInL2(int64_t bytes, const Platform& platform) {
+  return static_cast<uint64_t>(bytes) <= platform.l2_bytes;
+}
+
+// For kernels that store tails of any length.
+inline void RequireExactCopies(const Platform& platform) {
+  if (platform.arch == Arch::k310P) {
+    throw UnsupportedError("the 310P has no exact unaligned copy, which this kernel needs");
+  }
+}
 
 }  // namespace ascend_kernels

@@ -1,6 +1,7 @@
 // A tensor as native code sees it: an address, a type, sizes and strides.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 

@@ -1,0 +1,190 @@
+#include "op_host/elementwise.h"
+
+#include <optional>
+
+#include "op_host/axes.h"
+#include "op_host/errors.h"
+#include "op_host/tile_shape.h"
+#include "op_host/ub_plan.h"
+
+namespace ascend_kernels {
+namespace {
+
+using Loop = Axis<kMaxOperands>;
+
+// Below this much padded data a core, a padded tile is quicker than transposing or copying first.
+constexpr int64_t kFewBytesPerCore = 512;
+
+struct Problem {
+  const FormulaShape& formula;
+  const ElementwiseOperands& operands;
+  const Platform& platform;
+  int64_t element_bytes;
+  Loop cols;
+  std::vector<Loop> outer;
+};
+
+Problem Describe(const FormulaShape& formula, const ElementwiseOperands& operands,
+                 const Platform& platform) {
+  Problem problem{formula,  operands,
+                  platform, ElementBytes(operands[0]->dtype),
+                  {},       MergedAxes(operands, operands[0]->Rank())};
+  const auto dense_along = [&](const Loop& axis) {
+    for (size_t i = 0; i < kMaxOperands; ++i) {
+      if (operands[i] != nullptr && axis.strides[i] != 1) return false;
+    }
+    return true;
+  };
+  // Without a dense axis, each element is a row of its own.
+  if (!problem.outer.empty() && dense_along(problem.outer.front())) {
+    problem.cols = problem.outer.front();
+    problem.outer.erase(problem.outer.begin());
+  }
+  return problem;
+}
+
+// How operands `first` and `first + 1` pair up, if they and the rest of their kind fill their rows.
+std::optional<Pairing> FindPairing(const Problem& problem, size_t first, size_t count) {
+  const int64_t cols = problem.cols.size;
+  const auto& strides = problem.outer.front().strides;
+  Pairing pairing = Pairing::kNone;
+  if (count > 1 && strides[first] == 2 * cols && strides[first + 1] == 2 * cols) {
+    const auto distance = static_cast<int64_t>(problem.operands[first + 1]->address -
+                                               problem.operands[first]->address);
+    if (distance == cols * problem.element_bytes) pairing = Pairing::kInOrder;
+    if (-distance == cols * problem.element_bytes) pairing = Pairing::kSwapped;
+  }
+  for (size_t i = pairing == Pairing::kNone ? 0 : 2; i < count; ++i) {
+    if (strides[first + i] != cols) return std::nullopt;
+  }
+  return pairing;
+}
+
+Bank BankOf(uint32_t odd_bits, uint32_t i) { return odd_bits >> i & 1 ? Bank::kOdd : Bank::kEven; }
+
+UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tiling) {
+  const FormulaShape& formula = problem.formula;
+  const int64_t bytes = problem.element_bytes;
+  const bool in_registers = problem.platform.arch == Arch::k950;
+  const bool widens = bytes != sizeof(float) && !in_registers;
+  ElementwiseBuffers& at = tiling.ub;
+  UbPlan plan(problem.platform);
+
+  // Each strip is padded to an odd number of blocks.
+  const int64_t padding = strips ? kTransposeRows * 2 * kBlockBytes : 0;
+  const auto add_slots = [&](uint32_t operand, uint32_t i, Pairing pairing, Bank bank) {
+    const int64_t tensors = pairing == Pairing::kNone || i > 1 ? 1 : i == 0 ? 2 : 0;
+    if (tensors == 0) return;
+    for (uint32_t& slot : at.slots[operand]) plan.Add(slot, bank, tensors * bytes, padding);
+  };
+  for (uint32_t i = 0; i < formula.outputs; ++i) {
+    add_slots(i, i, tiling.output_pairing, Bank::kEither);
+  }
+  for (uint32_t i = 0; i < formula.inputs; ++i) {
+    const Bank bank = BankOf(formula.odd_inputs, i);
+    const Bank source_bank = widens ? Bank::kEither : bank;
+    add_slots(kMaxOutputs + i, i, tiling.input_pairing, strips ? Bank::kEither : source_bank);
+    if (strips) plan.Add(at.unpacked[i], source_bank, bytes, padding / 2);
+    if (widens) plan.Add(at.widened[i], bank, sizeof(float));
+  }
+  if (strips) plan.Add(at.lines, Bank::kEither, 2 * bytes, padding / 2);
+  if (in_registers) return plan;
+  for (uint32_t i = 0; i < formula.temps; ++i) {
+    plan.Add(at.temps[i], BankOf(formula.odd_temps, i), sizeof(float));
+  }
+  if (formula.uses_reciprocal) plan.Add(at.ones, Bank::kEven, 0, kRepeatBytes);
+  return plan;
+}
+
+void SetGrid(const Problem& problem, const Loop& rows, const std::vector<Loop>& outer,
+             const TileShape& tile, ElementwiseTiling& tiling) {
+  tiling.rows = rows.size;
+  tiling.cols = problem.cols.size;
+  tiling.tile_rows = static_cast<uint32_t>(tile.rows);
+  tiling.tile_cols = static_cast<uint32_t>(tile.cols);
+  std::copy(rows.strides.begin(), rows.strides.end(), tiling.row_strides);
+  AppendAxis(tiling.grid, problem.cols.InTilesOf(tile.cols));
+  AppendAxis(tiling.grid, rows.InTilesOf(tile.rows));
+  for (const Loop& axis : outer) AppendAxis(tiling.grid, axis);
+  tiling.tiles = tiling.grid.sizes[0] * tiling.grid.sizes[1] * Product(outer);
+}
+
+// Short rows of packed tensors: see op_kernel/common/strips.h.
+std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
+  const int64_t cols = problem.cols.size;
+  const int64_t row_bytes = cols * problem.element_bytes;
+  const bool copies_well = row_bytes % 128 == 0 || row_bytes > 512;
+  if (problem.outer.size() != 1 || copies_well) return std::nullopt;
+  const auto outputs = FindPairing(problem, 0, problem.formula.outputs);
+  const auto inputs = FindPairing(problem, kMaxOutputs, problem.formula.inputs);
+  if (!outputs || !inputs) return std::nullopt;
+
+  ElementwiseTiling tiling{};
+  tiling.output_pairing = *outputs;
+  tiling.input_pairing = *inputs;
+  const UbPlan plan = PlanBuffers(problem, true, tiling);
+  // The unit is one row of every strip.
+  const int64_t unit = kTransposeRows * cols;
+  const int64_t capacity = plan.Capacity() / unit;
+  if (capacity == 0) return std::nullopt;
+  const Loop& rows = problem.outer.front();
+  const int64_t strip_rows =
+      ChooseTile({1, CeilDiv(rows.size, kTransposeRows), 1, unit, capacity, 1, 1, 1, capacity},
+                 problem.platform.cores)
+          .cols;
+  tiling.strip_rows = static_cast<uint32_t>(strip_rows);
+  SetGrid(problem, rows, {}, {strip_rows * kTransposeRows, cols}, tiling);
+  tiling.ub.total = plan.Place(strip_rows * unit);
+  return tiling;
+}
+
+ElementwiseTiling TileAsRows(const Problem& problem) {
+  ElementwiseTiling tiling{};
+  const UbPlan plan = PlanBuffers(problem, false, tiling);
+  const int64_t capacity = plan.Capacity();
+  const int64_t block = kBlockBytes / problem.element_bytes;
+  std::vector<Loop> outer = problem.outer;
+  const Loop rows = TakeTileAxis(outer, CeilDiv(capacity, 2 * problem.cols.size));
+  // GM is fastest in whole, aligned 512-byte pieces.
+  const int64_t step = 512 / problem.element_bytes;
+  const TileShape tile = ChooseTile(
+      {rows.size, problem.cols.size, Product(outer), 1, capacity, block, step, step, capacity},
+      problem.platform.cores);
+  SetGrid(problem, rows, outer, tile, tiling);
+  tiling.ub.total = plan.Place(tile.rows * RoundUp(tile.cols, block));
+  return tiling;
+}
+
+uint32_t InputsToKeepOutOfL2(const Problem& problem) {
+  const int64_t elements = problem.operands[0]->Elements();
+  const int64_t tensors = problem.formula.outputs + problem.formula.inputs;
+  if (FitsInL2(elements * problem.element_bytes * tensors, problem.platform)) return 0;
+  uint32_t bits = 0;
+  for (uint32_t i = kMaxOutputs; i < kMaxOutputs + problem.formula.inputs; ++i) {
+    const bool read_once = std::all_of(problem.outer.begin(), problem.outer.end(),
+                                       [&](const Loop& axis) { return axis.strides[i] != 0; });
+    if (read_once) bits |= 1u << i;
+  }
+  return bits;
+}
+
+}  // namespace
+
+ElementwiseTiling TileElementwise(const FormulaShape& formula, const ElementwiseOperands& operands,
+                                  const Platform& platform) {
+  RequireExactCopies(platform);
+  const Problem problem = Describe(formula, operands, platform);
+  if (problem.outer.size() >= kElementwiseAxes) throw StridedError("too many strided axes");
+  const int64_t row_bytes = problem.cols.size * problem.element_bytes;
+  const bool many_rows = Product(problem.outer) * RoundUp(row_bytes, kBlockBytes) >
+                         kFewBytesPerCore * int64_t{platform.cores};
+  std::optional<ElementwiseTiling> tiling = many_rows ? TileAsStrips(problem) : std::nullopt;
+  if (!tiling) {
+    if (many_rows && row_bytes < kBlockBytes) throw StridedError("rows are shorter than a block");
+    tiling = TileAsRows(problem);
+  }
+  tiling->bypass_l2 = InputsToKeepOutOfL2(problem);
+  return *tiling;
+}
+
+}  // namespace ascend_kernels

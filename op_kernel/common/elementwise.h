@@ -1,0 +1,141 @@
+// The kernel of every elementwise operator: it moves tiles, and a formula (formula.h) computes.
+#pragma once
+
+#include "op_kernel/common/formula.h"
+#include "op_kernel/common/grid.h"
+#include "op_kernel/common/pipeline.h"
+#include "op_kernel/common/strips.h"
+
+namespace ascend_kernels {
+
+struct ElementwiseAddresses {
+  GM_ADDR outputs[kMaxOutputs];
+  GM_ADDR inputs[kMaxInputs];
+};
+
+template <typename Formula, typename T>
+class Elementwise {
+ public:
+  __aicore__ inline Elementwise(AscendC::TPipe& pipe, const ElementwiseAddresses& addresses,
+                                const ElementwiseTiling& tiling)
+      : tiling_(tiling), ub_(pipe, tiling.ub.total) {
+    for (uint32_t i = 0; i < kOutputs; ++i) gm_[i] = GlobalAt<T>(addresses.outputs[i]);
+    for (uint32_t i = 0; i < kInputs; ++i) {
+      const uint32_t operand = kMaxOutputs + i;
+      gm_[operand] = GlobalAt<T>(addresses.inputs[i], (tiling.bypass_l2 >> operand & 1) != 0);
+    }
+  }
+
+  __aicore__ inline void Load(int64_t step, uint32_t slot) {
+    Tile& tile = tiles_[slot];
+    int64_t indices[kElementwiseAxes];
+    Locate(tiling_.grid, DealtTile(step), indices, tile.offsets);
+    tile.cols = PieceLength(tiling_.cols, tiling_.tile_cols, indices[0]);
+    tile.rows = PieceLength(tiling_.rows, tiling_.tile_rows, indices[1]);
+    Copy<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
+  }
+
+  __aicore__ inline void Prepare() { PrepareFormula<Formula>(ub_, tiling_.ub); }
+
+  __aicore__ inline void Compute(int64_t /*step*/, uint32_t slot) {
+    const bool strips = tiling_.strip_rows != 0;
+    TileOperands<T> operands;
+    for (uint32_t i = 0; i < kOutputs; ++i) operands.outputs[i] = strips ? Lines(i) : Slot(i, slot);
+    for (uint32_t i = 0; i < kInputs; ++i) {
+      operands.inputs[i] = strips ? Lines(i) : Slot(kMaxOutputs + i, slot);
+    }
+    const Tile& tile = tiles_[slot];
+    const uint32_t count =
+        strips ? tiling_.tile_rows * tile.cols : tile.rows * PadToBlock<T>(tile.cols);
+    if (strips) Transpose<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
+    ApplyFormula<Formula>(operands, count, ub_, tiling_.ub);
+    if (strips) Transpose<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
+  }
+
+  __aicore__ inline void Store(int64_t /*step*/, uint32_t slot) {
+    Copy<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
+  }
+
+ private:
+  static constexpr uint32_t kOutputs = Formula::kShape.outputs;
+  static constexpr uint32_t kInputs = Formula::kShape.inputs;
+
+  struct Tile {
+    int64_t offsets[kMaxOperands];
+    uint32_t rows;
+    uint32_t cols;
+  };
+
+  __aicore__ inline Local<T> Slot(uint32_t operand, uint32_t slot) {
+    return ub_.At<T>(tiling_.ub.slots[operand][slot]);
+  }
+
+  // Input i as lines, and later output i.
+  __aicore__ inline Local<T> Lines(uint32_t i) { return ub_.At<T>(tiling_.ub.unpacked[i]); }
+
+  // Copies operands `first` to `first + count`. A pair travels whole, in its first one's slot.
+  template <Direction kDirection>
+  __aicore__ inline void Copy(uint32_t slot, uint32_t first, uint32_t count, Pairing pairing) {
+    const Tile& tile = tiles_[slot];
+    const uint32_t elements = tile.rows * tile.cols;
+    const uint32_t strip = tiling_.strip_rows * tile.cols;
+    const bool paired = pairing != Pairing::kNone;
+    if (paired) {
+      const uint32_t left = first + (pairing == Pairing::kSwapped ? 1 : 0);
+      CopyStrips<kDirection>(Slot(first, slot), gm_[left][tile.offsets[left]], 2 * elements,
+                             2 * strip);
+    }
+    for (uint32_t operand = first + (paired ? 2 : 0); operand < first + count; ++operand) {
+      const Global<T> gm = gm_[operand][tile.offsets[operand]];
+      if (strip != 0) {
+        CopyStrips<kDirection>(Slot(operand, slot), gm, elements, strip);
+      } else {
+        const Rows rows{tile.rows, tiling_.row_strides[operand], PadToBlock<T>(tile.cols)};
+        CopyRows<kDirection>(Slot(operand, slot), gm, tile.cols, rows);
+      }
+    }
+  }
+
+  template <Direction kDirection>
+  __aicore__ inline void Transpose(uint32_t slot, uint32_t first, uint32_t count, Pairing pairing) {
+    constexpr bool kToLines = kDirection == Direction::kLoad;
+    const uint32_t strip = tiling_.strip_rows * tiling_.tile_cols;
+    const bool paired = pairing != Pairing::kNone;
+    if (paired) {
+      const Local<T> both = ub_.At<T>(tiling_.ub.lines);
+      const uint32_t left = pairing == Pairing::kSwapped ? 1 : 0;
+      if constexpr (kToLines) {
+        TransposeStrips<kDirection>(Slot(first, slot), both, 2 * strip);
+        VectorBarrier();
+      }
+      CopyHalves<kDirection>(both, Lines(left), Lines(1 - left), tiling_.strip_rows,
+                             tiling_.tile_cols);
+      if constexpr (!kToLines) {
+        VectorBarrier();
+        TransposeStrips<kDirection>(Slot(first, slot), both, 2 * strip);
+      }
+    }
+    for (uint32_t i = paired ? 2 : 0; i < count; ++i) {
+      TransposeStrips<kDirection>(Slot(first + i, slot), Lines(i), strip);
+    }
+    VectorBarrier();
+  }
+
+  const ElementwiseTiling& tiling_;
+  Ub ub_;
+  Global<T> gm_[kMaxOperands];
+  Tile tiles_[kSlots];
+};
+
+template <typename Formula, DType kType>
+__aicore__ inline void RunElementwise(const ElementwiseAddresses& addresses,
+                                      const ElementwiseTiling& tiling) {
+  // The 310P cannot store a tail exactly, and the host never launches this there.
+  if constexpr (!ASCEND_IS_310P) {
+    AscendC::TPipe pipe;
+    Elementwise<Formula, Element<kType>> kernel(pipe, addresses, tiling);
+    RunPipeline(kernel, TilesDealtToCore(tiling.tiles));
+  }
+}
+
+}  // namespace ascend_kernels

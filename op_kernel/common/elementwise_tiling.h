@@ -1,0 +1,67 @@
+// What the host tells an elementwise kernel. Shared by host and device code.
+#pragma once
+
+#include "op_kernel/common/dtype.h"
+#include "op_kernel/common/grid_tiling.h"
+#include "op_kernel/common/units.h"
+
+namespace ascend_kernels {
+
+constexpr uint32_t kMaxOutputs = 2;
+constexpr uint32_t kMaxInputs = 4;
+constexpr uint32_t kMaxTemps = 3;
+constexpr uint32_t kMaxOperands = kMaxOutputs + kMaxInputs;  // Outputs come first.
+constexpr uint32_t kElementwiseAxes = 5;
+
+// The buffers that a formula needs. Two values that meet as the sources of one instruction run at
+// full speed only from opposite banks, so a formula names the odd ones: bit i is input or temp i.
+struct FormulaShape {
+  uint32_t outputs;
+  uint32_t inputs;
+  uint32_t temps;
+  uint32_t odd_inputs;
+  uint32_t odd_temps;
+  bool uses_reciprocal;
+};
+
+// Whether the first two outputs, or inputs, are the two halves of one tensor's rows.
+enum class Pairing : uint32_t { kNone, kInOrder, kSwapped };
+
+// Byte offsets in UB.
+struct ElementwiseBuffers {
+  uint32_t slots[kMaxOperands][kSlots];
+  uint32_t widened[kMaxInputs];
+  uint32_t temps[kMaxTemps];
+  uint32_t ones;
+  uint32_t unpacked[kMaxInputs];  // This and `lines` serve strips.h.
+  uint32_t lines;
+  uint32_t total;
+};
+
+// Every operand is rows of `cols` adjacent elements. Grid axis 0 counts tiles along a row, and
+// axis 1 tiles across rows.
+struct ElementwiseTiling {
+  Grid<kElementwiseAxes, kMaxOperands> grid;
+  int64_t tiles;
+  int64_t rows;
+  int64_t cols;
+  int64_t row_strides[kMaxOperands];
+  uint32_t tile_rows;
+  uint32_t tile_cols;
+  uint32_t strip_rows;  // Not 0 when rows are so short that they travel as strips.
+  Pairing output_pairing;
+  Pairing input_pairing;
+  uint32_t bypass_l2;  // Bit i is operand i.
+  ElementwiseBuffers ub;
+};
+
+struct ElementwiseLaunch {
+  uint8_t* outputs[kMaxOutputs];
+  uint8_t* inputs[kMaxInputs];
+  DType dtype;
+  uint32_t variant;  // The operator's own choice of formula.
+  uint32_t cores;
+  ElementwiseTiling tiling;
+};
+
+}  // namespace ascend_kernels

@@ -1,0 +1,98 @@
+// Applies an elementwise formula to a tile in UB, widening to float32 and rounding once.
+//
+// A formula has a `static constexpr FormulaShape kShape` and a static `Apply(Values&, Extent&)`.
+// It may overwrite its inputs, and must allow for output i being the same buffer as input i.
+#pragma once
+
+#include "op_kernel/common/elementwise_tiling.h"
+#include "op_kernel/common/lanes.h"
+
+namespace ascend_kernels {
+
+struct Values {
+  lanes::Floats out0, out1;
+  lanes::Floats in0, in1, in2, in3;
+  lanes::Floats temp0, temp1, temp2;
+};
+
+// A tile's operands in their own type. Those that a formula lacks are not touched.
+template <typename T>
+struct TileOperands {
+  Local<T> outputs[kMaxOutputs];
+  Local<T> inputs[kMaxInputs];
+};
+
+#if ASCEND_IS_950
+
+template <typename Formula, typename T>
+__simd_vf__ inline void FormulaLoop(__ubuf__ T* out0, __ubuf__ T* out1, __ubuf__ T* in0,
+                                    __ubuf__ T* in1, __ubuf__ T* in2, __ubuf__ T* in3,
+                                    uint16_t repeats) {
+  constexpr uint32_t kInputs = Formula::kShape.inputs;
+  constexpr uint32_t kOutputs = Formula::kShape.outputs;
+  Values v;
+  lanes::Extent all = lanes::reg::CreateMask<float, lanes::reg::MaskPattern::ALL>();
+  for (uint16_t i = 0; i < repeats; ++i) {
+    lanes::LoadFloats(v.in0, in0 + i * kLanes, all);
+    if constexpr (kInputs > 1) lanes::LoadFloats(v.in1, in1 + i * kLanes, all);
+    if constexpr (kInputs > 2) lanes::LoadFloats(v.in2, in2 + i * kLanes, all);
+    if constexpr (kInputs > 3) lanes::LoadFloats(v.in3, in3 + i * kLanes, all);
+    Formula::Apply(v, all);
+    lanes::StoreFloats(out0 + i * kLanes, v.out0, all);
+    if constexpr (kOutputs > 1) lanes::StoreFloats(out1 + i * kLanes, v.out1, all);
+  }
+}
+
+template <typename Formula>
+__aicore__ inline void PrepareFormula(Ub&, const ElementwiseBuffers&) {}
+
+template <typename Formula, typename T>
+__aicore__ inline void ApplyFormula(const TileOperands<T>& tile, uint32_t count, Ub&,
+                                    const ElementwiseBuffers&) {
+  constexpr uint32_t kInputs = Formula::kShape.inputs;
+  constexpr uint32_t kOutputs = Formula::kShape.outputs;
+  using lanes::AddressOf;
+  asc_vf_call<FormulaLoop<Formula, T>>(
+      AddressOf(tile.outputs[0]), AddressOf(tile.outputs[1 % kOutputs]), AddressOf(tile.inputs[0]),
+      AddressOf(tile.inputs[1 % kInputs]), AddressOf(tile.inputs[2 % kInputs]),
+      AddressOf(tile.inputs[3 % kInputs]), static_cast<uint16_t>(StepsToCover(count, kLanes)));
+}
+
+#else
+
+template <typename Formula>
+__aicore__ inline void PrepareFormula(Ub& ub, const ElementwiseBuffers& at) {
+  if constexpr (Formula::kShape.uses_reciprocal) {
+    AscendC::Duplicate(ub.At<float>(at.ones), 1.0f, static_cast<int32_t>(kLanes));
+    VectorBarrier();
+  }
+}
+
+template <typename Formula, typename T>
+__aicore__ inline void ApplyFormula(const TileOperands<T>& tile, uint32_t count, Ub& ub,
+                                    const ElementwiseBuffers& at) {
+  constexpr uint32_t kInputs = Formula::kShape.inputs;
+  constexpr uint32_t kOutputs = Formula::kShape.outputs;
+  constexpr uint32_t kTemps = Formula::kShape.temps;
+  count = StepsToCover(count, kLanes) * kLanes;
+  lanes::Extent extent{static_cast<int32_t>(count), ub.At<float>(at.ones)};
+  Values v;
+  v.in0 = Widen(ub.At<float>(at.widened[0]), tile.inputs[0], count);
+  if constexpr (kInputs > 1) v.in1 = Widen(ub.At<float>(at.widened[1]), tile.inputs[1], count);
+  if constexpr (kInputs > 2) v.in2 = Widen(ub.At<float>(at.widened[2]), tile.inputs[2], count);
+  if constexpr (kInputs > 3) v.in3 = Widen(ub.At<float>(at.widened[3]), tile.inputs[3], count);
+  if constexpr (kTemps > 0) v.temp0 = ub.At<float>(at.temps[0]);
+  if constexpr (kTemps > 1) v.temp1 = ub.At<float>(at.temps[1]);
+  if constexpr (kTemps > 2) v.temp2 = ub.At<float>(at.temps[2]);
+  v.out0 = ResultFor(tile.outputs[0], v.in0);
+  if constexpr (kOutputs > 1) v.out1 = ResultFor(tile.outputs[1], v.in1);
+  VectorBarrier();
+  Formula::Apply(v, extent);
+  Narrow(tile.outputs[0], v.out0, count);
+  if constexpr (kOutputs > 1) Narrow(tile.outputs[1], v.out1, count);
+  VectorBarrier();
+}
+
+#endif
+
+}  // namespace ascend_kernels

@@ -1,0 +1,79 @@
+// lanes.h where the vector unit works from UB to UB.
+#pragma once
+
+#include "op_kernel/common/ub.h"
+
+#define ASCEND_FORMULA __aicore__ inline
+
+namespace ascend_kernels::lanes {
+
+using Floats = Local<float>;
+using Words = Local<uint32_t>;
+
+struct Extent {
+  int32_t count;  // Whole repeats; the lanes past a tile's end are computed and dropped.
+  Floats ones;    // One repeat of 1.0, where a formula uses Reciprocal.
+};
+
+#define ASCEND_LANES_PASS(Name, parameters, ...) \
+  ASCEND_FORMULA void Name parameters {          \
+    AscendC::Name(__VA_ARGS__, n.count);         \
+    VectorBarrier();                             \
+  }
+#define ASCEND_LANES_UNARY(Name) \
+  ASCEND_LANES_PASS(Name, (Floats & dst, Floats & a, Extent & n), dst, a)
+#define ASCEND_LANES_BINARY(Name) \
+  ASCEND_LANES_PASS(Name, (Floats & dst, Floats & a, Floats & b, Extent & n), dst, a, b)
+#define ASCEND_LANES_SCALAR(Name) \
+  ASCEND_LANES_PASS(Name, (Floats & dst, Floats & a, float s, Extent& n), dst, a, s)
+
+ASCEND_LANES_UNARY(Exp)
+ASCEND_LANES_UNARY(Ln)
+ASCEND_LANES_BINARY(Add)
+ASCEND_LANES_BINARY(Sub)
+ASCEND_LANES_BINARY(Mul)
+ASCEND_LANES_BINARY(Div)
+ASCEND_LANES_BINARY(AddRelu)
+ASCEND_LANES_SCALAR(Adds)
+ASCEND_LANES_SCALAR(Muls)
+ASCEND_LANES_SCALAR(Mins)
+ASCEND_LANES_SCALAR(Maxs)
+ASCEND_LANES_SCALAR(Axpy)
+
+// A true division: the hardware's own reciprocal is good to 8 bits.
+ASCEND_FORMULA void Reciprocal(Floats& dst, Floats& a, Extent& n) {
+  AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(n.count / kLanes),
+               AscendC::BinaryRepeatParams(1, 1, 1, 8, 0, 8));
+  VectorBarrier();
+}
+
+// dst = test <= 0 ? 0 : a. `test` is lost.
+ASCEND_FORMULA void ZeroWhereNotPositive(Floats& dst, Floats& a, Floats& test, Floats& spare,
+                                         Extent& n) {
+  const auto count = static_cast<uint32_t>(n.count);
+  const Local<uint8_t> bits = spare.ReinterpretCast<uint8_t>();
+  AscendC::CompareScalar(bits, test, 0.0f, AscendC::CMPMODE::LE, count);
+  VectorBarrier();
+  AscendC::Duplicate(test, 0.0f, n.count);
+  VectorBarrier();
+  AscendC::Select(dst, bits, test, a, AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, count);
+  VectorBarrier();
+}
+
+// Reads each word as a signed integer.
+ASCEND_FORMULA void ToFloat(Floats& dst, Words& a, Extent& n) {
+  AscendC::Cast(dst, a.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_NONE,
+                static_cast<uint32_t>(n.count));
+  VectorBarrier();
+}
+
+#if !ASCEND_IS_310P
+ASCEND_LANES_PASS(ShiftRight, (Words & dst, Words& a, uint32_t bits, Extent& n), dst, a, bits)
+#endif
+
+#undef ASCEND_LANES_PASS
+#undef ASCEND_LANES_UNARY
+#undef ASCEND_LANES_BINARY
+#undef ASCEND_LANES_SCALAR
+
+}  // namespace ascend_kernels::lanes
