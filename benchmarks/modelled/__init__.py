@@ -1,0 +1,1 @@
+"""Modelled NPU times: `python -m benchmarks.modelled --help`."""

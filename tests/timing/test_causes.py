@@ -1,0 +1,106 @@
+"""Each cause of the timing model, alone in a kernel, against arithmetic on published figures."""
+
+import functools
+from pathlib import Path
+
+import pytest
+import torch
+from pytest import approx
+
+from ascend_kernels.simulator import compile_kernels
+from ascend_kernels.simulator._report import bound_by
+
+pytestmark = pytest.mark.slow
+
+CYCLES_PER_US = 1850
+TILE_BYTES = 32768
+MEMORY_BYTES_PER_US = 1.49e6
+ENTRIES = ["scale", "strided_read", "load_and_compute", "load", "store", "take_turns"]
+
+
+@functools.cache
+def kernels():
+    return compile_kernels(Path(__file__).with_name("kernels.asc"), ENTRIES, chip="910B")
+
+
+def launch(name, *arguments, cores=1, outputs=()):
+    run = kernels()[name].launch(*arguments, cores=cores, outputs=outputs, timing_only=True)
+    return run.launches[0]
+
+
+def vector_cycles(record):
+    return record._timing.pipe_us[1] * CYCLES_PER_US
+
+
+def work_us(record):
+    return record.time_us - record._timing.launch_us
+
+
+def tiles(count):
+    return torch.empty(count, TILE_BYTES // 4)
+
+
+def store(tiles_per_core, bypass_l2=False):
+    x = tiles(48 * tiles_per_core)
+    return launch("store", x, tiles_per_core, bypass_l2, cores=48, outputs=[x])
+
+
+def test_dependent_instructions_each_pay_the_fixed_cost():
+    assert vector_cycles(launch("scale", 1, False)) == approx(100 * (16 + 22))
+
+
+def test_independent_instructions_pay_it_only_at_a_barrier():
+    assert vector_cycles(launch("scale", 20, False)) == approx(100 * 16 + 22)
+    assert vector_cycles(launch("scale", 20, True)) == approx(100 * (16 + 22))
+
+
+@pytest.mark.parametrize(("stride", "cycles"), [(0, 1), (1, 1), (4, 2), (8, 4), (16, 8), (17, 1)])
+def test_blocks_of_one_bank_group_are_read_in_turn(stride, cycles):
+    assert vector_cycles(launch("strided_read", stride)) == approx(100 * cycles + 22)
+
+
+def test_pipes_overlap_unless_flags_order_them():
+    free, ordered = (launch("load_and_compute", tiles(100), flags) for flags in (False, True))
+    assert work_us(free) == approx(free._timing.pipe_us[2], rel=0.01)
+    assert work_us(ordered) == approx(sum(ordered._timing.pipe_us[1:3]), rel=0.01)
+    assert vector_cycles(free) == approx(100 * (2 * 128 + 22))
+
+
+def test_one_core_is_bound_by_its_port_and_many_by_memory():
+    one, many = (
+        launch("load", tiles(cores * 200), 200, 1, False, cores=cores) for cores in (1, 48)
+    )
+    assert one.bytes_read / work_us(one) == approx(77 * 2**30 / 1e6, rel=0.02)
+    assert many.bytes_read / work_us(many) == approx(MEMORY_BYTES_PER_US, rel=0.05)
+    assert (bound_by(one), bound_by(many)) == ("load", "memory")
+
+
+def test_bypassing_l2_speeds_no_read_and_forgoes_reuse():
+    def read_us(passes, bypass_l2):
+        return work_us(launch("load", tiles(48 * 50), 50, passes, bypass_l2, cores=48))
+
+    assert read_us(1, True) == read_us(1, False)
+    assert read_us(2, True) == approx(2 * read_us(1, True), rel=0.03)
+    assert read_us(2, False) == approx((1 + 1.49 / 5.2) * read_us(1, False), rel=0.05)
+
+
+def test_l2_absorbs_writes_only_until_it_is_full():
+    fits, spills, spills_more = store(80), store(200), store(400)
+    assert fits.bytes_written / work_us(fits) > 3 * MEMORY_BYTES_PER_US
+    extra_bytes = spills_more.bytes_written - spills.bytes_written
+    assert extra_bytes / (spills_more.time_us - spills.time_us) < MEMORY_BYTES_PER_US
+
+
+def test_writes_that_bypass_l2_are_not_absorbed():
+    record = store(80, bypass_l2=True)
+    assert record.bytes_written / work_us(record) < MEMORY_BYTES_PER_US
+
+
+def test_a_barrier_of_all_cores_waits_for_the_slowest():
+    together, in_turn = (launch("take_turns", barrier, cores=2) for barrier in (False, True))
+    assert work_us(in_turn) == approx(2 * work_us(together), rel=0.02)
+
+
+def test_time_does_not_depend_on_where_the_host_put_a_tensor():
+    tensors = [tiles(48 * 3 + spare) for spare in range(8)]
+    assert len({launch("load", x, 3, 2, False, cores=48).time_us for x in tensors}) == 1
