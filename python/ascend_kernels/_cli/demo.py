@@ -1,0 +1,145 @@
+"""Train a small language model on each backend, compare them, and sample some text."""
+
+from __future__ import annotations
+
+import statistics
+import textwrap
+import time
+from dataclasses import dataclass
+from pydoc_data.topics import topics
+
+import torch
+from tabulate import tabulate
+from torch import Tensor
+from torch.nn import functional as F
+from tqdm import tqdm
+
+import ascend_kernels
+
+from . import demo_model, machine, plain, timing
+from .demo_model import CONTEXT, LanguageModel, Operators
+from .operators import GEGLU, ROTARY
+
+STEPS = 300
+_BATCH = 16
+_LEARNING_RATE = 3e-3
+_PROMPT = "The value of "
+_SAMPLE_LENGTH = 160
+# The backends round differently, and each step of training magnifies that a little.
+_TOLERANCE = 2e-3
+_LABELS = {
+    "npu": "Ascend C kernels, NPU",
+    "simulator": "Ascend C kernels, simulator",
+    "cpu": "fused CPU kernels",
+}
+_PLAIN = "plain PyTorch"
+
+
+@dataclass(frozen=True)
+class _Training:
+    model: LanguageModel
+    losses: Tensor
+    step_seconds: float
+
+
+def _encode(text: str) -> Tensor:
+    return torch.tensor(list(text.encode("ascii", "ignore")))
+
+
+def _train(label: str, operators: Operators, device: str, batches: Tensor) -> _Training:
+    torch.manual_seed(0)
+    model = LanguageModel(operators).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=_LEARNING_RATE)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.1, len(batches))
+    losses, seconds = [], []
+    progress = tqdm(batches.to(device), desc=f"{label:28}", unit="step")
+    for batch in progress:
+        start = time.perf_counter()
+        loss = F.cross_entropy(model(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
+        optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        optimizer.step()
+        schedule.step()
+        losses.append(loss.item())
+        seconds.append(time.perf_counter() - start)
+        progress.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
+    return _Training(model, torch.tensor(losses), statistics.median(seconds))
+
+
+@torch.no_grad()
+def _sample(model: LanguageModel, device: str) -> str:
+    generator = ascend_kernels.PhiloxGenerator(0)
+    text = _encode(_PROMPT).to(device)
+    for _ in range(_SAMPLE_LENGTH):
+        weights = (model(text[None, -CONTEXT:])[0, -1] / 0.6).softmax(-1)
+        text = torch.cat([text, ascend_kernels.multinomial(weights, generator=generator)])
+    return "".join(c if c.isprintable() else " " for c in map(chr, text.tolist()))
+
+
+def _compare(trainings: dict[str, _Training]) -> list[str]:
+    """Prints the losses side by side, and returns what is wrong with them."""
+    reference = trainings[_PLAIN].losses
+    shown = torch.linspace(0, len(reference) - 1, 4).long().unique()
+    rows, problems = [], []
+    for label, training in trainings.items():
+        difference = (training.losses - reference).abs().max().item()
+        rows.append([label, *training.losses[shown].tolist(), difference])
+        if not difference <= _TOLERANCE:
+            problems.append(f"{label}: the loss is {difference:.2g} away from {_PLAIN}'s")
+        if len(reference) > 1 and not training.losses[-1] < training.losses[0]:
+            problems.append(f"{label}: the loss did not fall")
+    headers = ["loss at step", *(shown + 1).tolist(), f"most from {_PLAIN}"]
+    print("", tabulate(rows, headers, floatfmt=["", *[".5f"] * len(shown), ".1e"]), sep="\n")
+    return problems
+
+
+def _print_cpu_speed(ours: _Training, eager: _Training) -> None:
+    rows = []
+    for operator, columns in ((GEGLU, demo_model.HIDDEN), (ROTARY, demo_model.WIDTH)):
+        inputs = timing.random_inputs(operator, _BATCH * CONTEXT, columns, torch.float32, "cpu")
+        for backward in (False, True):
+            calls = {
+                name: timing.prepare(operator, function, inputs, backward=backward)
+                for name, function in (("ours", operator.ours), ("eager", operator.plain))
+            }
+            label = operator.name + ", backward" * backward
+            rows.append([label, *timing.microseconds(calls, "cpu").values()])
+    rows.append(["a whole training step", 1e6 * ours.step_seconds, 1e6 * eager.step_seconds])
+    print(f"\nMeasured on this CPU, at the model's sizes (threads: {torch.get_num_threads()}):")
+    table = [[label, a, b, b / a] for label, a, b in rows]
+    headers = ["", "ours, us", f"{_PLAIN}, us", "speed-up"]
+    print(tabulate(table, headers, floatfmt=["", ".0f", ".0f", ".2f"]))
+
+
+def run(steps: int) -> int:
+    text = _encode(" ".join(" ".join(topics.values()).split()))
+    starts = torch.randint(
+        len(text) - CONTEXT, (steps, _BATCH, 1), generator=torch.Generator().manual_seed(0)
+    )
+    batches = text[starts + torch.arange(CONTEXT + 1)]
+    print(f"Training on {len(text):,} characters of Python's documentation, from one seed.")
+    if absent := machine.why_absent(machine.SIMULATOR):
+        print(f"No simulator: {absent}")
+
+    targets = machine.targets()
+    labels = [_LABELS.get(t.backend()[0], f"torch formulas, {t.name}") for t in targets]
+    trainings, modelled = {}, None
+    for target, label in zip(targets, labels, strict=True):
+        with target.select() as simulation:
+            trainings[label] = _train(label, ascend_kernels, target.device, batches)
+        modelled = modelled or simulation
+    trainings[_PLAIN] = _train(_PLAIN, plain, "cpu", batches)
+
+    if problems := _compare(trainings):
+        print("\nFAILED:", *problems, sep="\n  ")
+        return 1
+    print(f"At every step the {len(trainings)} trainings agree within {_TOLERANCE:g}.")
+    if modelled:
+        print(f"\n{modelled}")
+    with machine.CPU.select():
+        _print_cpu_speed(trainings[labels[-1]], trainings[_PLAIN])
+    with targets[0].select():
+        sample = _sample(trainings[labels[0]].model, targets[0].device)
+    print(f"\nSampled with multinomial ({labels[0]}):")
+    print(textwrap.fill(sample, 88, initial_indent="  ", subsequent_indent="  "))
+    return 0

@@ -1,0 +1,46 @@
+"""The demo shows what it promises, and fails when the backends disagree."""
+
+import pytest
+
+from ascend_kernels import _backend
+from ascend_kernels._cli import demo, machine, main, timing
+
+
+@pytest.fixture(autouse=True)
+def _short(monkeypatch):
+    monkeypatch.setattr(demo, "_SAMPLE_LENGTH", 4)
+    monkeypatch.setattr(timing, "BATCH_SECONDS", 0)
+
+
+def test_trains_on_each_backend_and_samples(capsys):
+    assert main(["demo", "--steps", "3"]) == 0
+    output = capsys.readouterr().out
+    losses, rest = output.split("Modelled on the Ascend 910B")
+    modelled, rest = rest.split("Measured on this CPU")
+    for label in ("Ascend C kernels, simulator", "fused CPU kernels", "plain PyTorch", "agree"):
+        assert label in losses
+    kernels = {line.split()[0] for line in modelled.splitlines() if line}
+    assert kernels >= {"gelu_mul", "gelu_mul_grad", "rotary"}
+    assert "geglu, backward" in rest
+    assert "The value of" in rest
+
+
+def test_a_wrong_gradient_fails(monkeypatch, capsys):
+    monkeypatch.setattr(machine, "targets", lambda: [machine.CPU])
+    monkeypatch.setattr(_backend.cpu_kernels, "geglu_grad", lambda dx, *args: dx.zero_())
+    assert main(["demo", "--steps", "3"]) == 1
+    assert "fused CPU kernels: the loss is" in capsys.readouterr().out
+
+
+def test_a_loss_that_does_not_fall_fails(monkeypatch, capsys):
+    monkeypatch.setattr(machine, "targets", lambda: [machine.CPU])
+    monkeypatch.setattr(demo, "_LEARNING_RATE", 10.0)
+    assert main(["demo", "--steps", "2"]) == 1
+    assert "plain PyTorch: the loss did not fall" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("steps", ["0", "-1", "many"])
+def test_steps_must_be_a_positive_number(steps, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["demo", f"--steps={steps}"])
+    assert f"must be a whole number above 0, got '{steps}'" in capsys.readouterr().err
