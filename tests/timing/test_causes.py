@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 CYCLES_PER_US = 1850
 TILE_BYTES = 32768
 MEMORY_BYTES_PER_US = 1.49e6
-ENTRIES = ["scale", "strided_read", "load_and_compute", "load", "store", "take_turns"]
+ENTRIES = ["scale", "strided_read", "load_and_compute", "load", "store"]
 
 
 @functools.cache
@@ -94,11 +94,6 @@ def test_l2_absorbs_writes_only_until_it_is_full():
 def test_writes_that_bypass_l2_are_not_absorbed():
     record = store(80, bypass_l2=True)
     assert record.bytes_written / work_us(record) < MEMORY_BYTES_PER_US
-
-
-def test_a_barrier_of_all_cores_waits_for_the_slowest():
-    together, in_turn = (launch("take_turns", barrier, cores=2) for barrier in (False, True))
-    assert work_us(in_turn) == approx(2 * work_us(together), rel=0.02)
 
 
 def test_time_does_not_depend_on_where_the_host_put_a_tensor():

@@ -67,8 +67,8 @@ struct CoreRecorder::State {
     return trace.tokens++;
   }
 
-  void Wait(Pipe pipe, Kind kind, Token token = kCoreStart) {
-    Append(pipe, kind, token);
+  void Wait(Pipe pipe, Token token) {
+    Append(pipe, Kind::kWait, token);
     if (pipe != Pipe::kScalar) return;
     resumed = Signal(Pipe::kScalar);
     delay_ns = 0;
@@ -76,7 +76,7 @@ struct CoreRecorder::State {
 
   void WaitForAllPipes() {
     for (Pipe pipe : {Pipe::kVector, Pipe::kLoad, Pipe::kStore}) {
-      Wait(Pipe::kScalar, Kind::kWait, Signal(pipe));
+      Wait(Pipe::kScalar, Signal(pipe));
     }
   }
 
@@ -131,7 +131,7 @@ void CoreRecorder::WaitFlag(Pipe from, Pipe to, uint32_t id) {
     return candidate.from == from && candidate.to == to && candidate.id == id;
   });
   if (flag == raised.end()) return;
-  state_->Wait(to, Kind::kWait, flag->token);
+  state_->Wait(to, flag->token);
   raised.erase(flag);
 }
 
@@ -147,11 +147,6 @@ void CoreRecorder::Barrier(Pipe pipe) {
 void CoreRecorder::BarrierAll() {
   state_->SpendScalar(state_->chip.scalar.flag);
   state_->WaitForAllPipes();
-}
-
-void CoreRecorder::SyncCores() {
-  BarrierAll();
-  state_->Wait(Pipe::kScalar, Kind::kSyncCores);
 }
 
 void CoreRecorder::ScalarUbAccess() { state_->SpendScalar(state_->chip.scalar.ub_access); }

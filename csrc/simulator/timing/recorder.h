@@ -106,7 +106,6 @@ class __attribute__((visibility("default"))) CoreRecorder {
   void WaitFlag(Pipe from, Pipe to, uint32_t id);
   void Barrier(Pipe pipe);
   void BarrierAll();
-  void SyncCores();
 
   // One GetValue or SetValue. Where the compiler would synchronise the scalar pipe with another
   // for it, record that set and wait first.

@@ -22,7 +22,7 @@ struct PipeState {
   double ready_ns = 0;  // Its next step may start.
   double done_ns = 0;   // All its steps so far have finished.
   double busy_ns = 0;
-  bool parked = false;  // At a copy or a barrier of all cores, which the scheduler carries out.
+  bool parked = false;  // At a copy, until that is the earliest of all.
 };
 
 struct CoreState {
@@ -45,10 +45,8 @@ class Scheduler {
   }
 
   Result Run() {
-    do {
-      for (uint32_t core = 0; core < cores_.size(); ++core) Advance(core);
-      while (!copies_.empty()) ServeEarliestCopy();
-    } while (ReleaseSynchronisedCores());
+    for (uint32_t core = 0; core < cores_.size(); ++core) Advance(core);
+    while (!copies_.empty()) ServeEarliestCopy();
 
     result_.time_us = (LatestScalarNs() + chip_.launch.tail_ns) / kNsPerUs;
     result_.launch_us = (StartOfCore(cores_.size() - 1) + chip_.launch.tail_ns) / kNsPerUs;
@@ -125,9 +123,6 @@ class Scheduler {
       case Kind::kBarrier:
         state.ready_ns = std::max(start_ns, state.done_ns);
         break;
-      case Kind::kSyncCores:
-        state.parked = true;
-        break;
     }
     return true;
   }
@@ -152,19 +147,6 @@ class Scheduler {
     cores_[core].pipes[pipe].ready_ns = served.engine_free_ns;
     cores_[core].pipes[pipe].parked = false;
     Advance(core);
-  }
-
-  bool ReleaseSynchronisedCores() {
-    const double release_ns = LatestScalarNs() + chip_.copy.miss_latency_ns;
-    bool released = false;
-    for (CoreState& core : cores_) {
-      PipeState& scalar = core.pipes[kScalar];
-      if (!scalar.parked) continue;
-      scalar.parked = false;
-      scalar.ready_ns = release_ns;
-      released = true;
-    }
-    return released;
   }
 
   using PendingCopy = std::tuple<double, uint32_t, int>;  // Start, core and pipe.

@@ -17,12 +17,11 @@ inline constexpr Token kCoreStart = 0;
 
 struct Step {
   enum class Kind : uint8_t {
-    kCompute,    // Vector instructions, back to back.
-    kCopy,       // The pipe's next Transfer.
-    kSignal,     // `token` is when the pipe has finished all before this.
-    kWait,       // For `token`.
-    kBarrier,    // For all before this on the pipe.
-    kSyncCores,  // For every core's scalar pipe.
+    kCompute,  // Vector instructions, back to back.
+    kCopy,     // The pipe's next Transfer.
+    kSignal,   // `token` is when the pipe has finished all before this.
+    kWait,     // For `token`.
+    kBarrier,  // For all before this on the pipe.
   };
 
   Kind kind;
