@@ -110,6 +110,7 @@ T FromBits(uint64_t bits) {
 
 }  // namespace AscendC::detail
 
-#define ASCEND_SIM_REQUIRE(name, T, types)                                                      \
-  static_assert(::AscendC::detail::In<T>(types), #name ": this chip lacks it for this element " \
-                                                       "type")
+#define ASCEND_SIM_REQUIRE(name, T, types)               \
+  static_assert(::AscendC::detail::In<T>(types), #name   \
+                ": this chip lacks it for this element " \
+                "type")
