@@ -96,6 +96,11 @@ def test_writes_that_bypass_l2_are_not_absorbed():
     assert record.bytes_written / work_us(record) < MEMORY_BYTES_PER_US
 
 
+def test_blocks_beyond_the_cores_run_in_waves():
+    one, three = (launch("scale", 1, False, cores=48 * waves) for waves in (1, 3))
+    assert work_us(three) == approx(3 * work_us(one))
+
+
 def test_time_does_not_depend_on_where_the_host_put_a_tensor():
     tensors = [tiles(48 * 3 + spare) for spare in range(8)]
     assert len({launch("load", x, 3, 2, False, cores=48).time_us for x in tensors}) == 1

@@ -9,6 +9,7 @@ void SetRate(VectorModel& vector, Op op, Rate rate) { vector.rates[static_cast<i
 
 ChipModel Ascend910B() {
   ChipModel chip{};
+  chip.cores = 48;
   chip.cycles_per_ns = 1.85;
 
   VectorModel& vector = chip.vector;
@@ -57,18 +58,21 @@ ChipModel Ascend910B() {
 
   chip.launch.head_ns = 1200;
   chip.launch.per_core_ns = 43;
+  chip.launch.restart_ns = 1000;
   chip.launch.tail_ns = 500;
   return chip;
 }
 
 ChipModel Ascend910B3() {
   ChipModel chip = Ascend910B();
+  chip.cores = 40;
   chip.cycles_per_ns = 1.8;
   return chip;
 }
 
 ChipModel Ascend950() {
   ChipModel chip = Ascend910B();
+  chip.cores = 64;
   chip.cycles_per_ns = 1.65;
 
   VectorModel& vector = chip.vector;
@@ -110,12 +114,13 @@ ChipModel Ascend950() {
 // No timing of this chip is published: these are its platform file's rates, and the 910B's others.
 ChipModel Ascend310P() {
   ChipModel chip = Ascend910B();
+  chip.cores = 8;
   chip.cycles_per_ns = 1.06;
   chip.copy.miss_bytes_per_ns = 17 * chip.cycles_per_ns;
   chip.copy.hit_bytes_per_ns = 114 * chip.cycles_per_ns;
   chip.copy.store_bytes_per_ns = 114 * chip.cycles_per_ns;
-  chip.memory.memory_bytes_per_ns = 8 * chip.copy.miss_bytes_per_ns;
-  chip.memory.l2_bytes_per_ns = 8 * chip.copy.hit_bytes_per_ns;
+  chip.memory.memory_bytes_per_ns = chip.cores * chip.copy.miss_bytes_per_ns;
+  chip.memory.l2_bytes_per_ns = chip.cores * chip.copy.hit_bytes_per_ns;
   chip.memory.l2_usable_bytes = 12 * kMiB;
   return chip;
 }

@@ -67,10 +67,12 @@ struct MemoryModel {
 struct LaunchModel {
   double head_ns;      // Until the first core starts.
   double per_core_ns;  // Cores start one after another.
+  double restart_ns;   // Between two blocks on one core.
   double tail_ns;
 };
 
 struct ChipModel {
+  uint32_t cores;
   double cycles_per_ns;
   VectorModel vector;
   ScalarModel scalar;

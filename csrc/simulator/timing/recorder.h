@@ -136,7 +136,8 @@ struct Result {
   std::vector<Span> timeline;  // The first few thousand spans of the first and the last core.
 };
 
-// One launch. L2 holds none of its inputs at the start.
+// One launch. L2 holds none of its inputs at the start. `cores` counts blocks: those beyond the
+// chip's cores run in further waves.
 class __attribute__((visibility("default"))) Recorder {
  public:
   Recorder(Chip chip, uint32_t cores);

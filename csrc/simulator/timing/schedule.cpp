@@ -35,26 +35,30 @@ struct CoreState {
 class Scheduler {
  public:
   Scheduler(const ChipModel& chip, const std::vector<Trace*>& traces)
-      : chip_(chip), memory_(chip, traces.size()) {
+      : chip_(chip), wave_(std::min<size_t>(traces.size(), chip.cores)), memory_(chip, wave_) {
     for (Trace* trace : traces) {
       const bool shown = trace == traces.front() || trace == traces.back();
       cores_.push_back(
           {trace, std::vector<double>(trace->tokens, kUnknown), {}, shown ? kSpansPerCore : 0});
-      cores_.back().token_ns[kCoreStart] = StartOfCore(cores_.size() - 1);
     }
   }
 
   Result Run() {
-    for (uint32_t core = 0; core < cores_.size(); ++core) Advance(core);
+    for (uint32_t core = 0; core < wave_; ++core) {
+      cores_[core].token_ns[kCoreStart] = StartOfCore(core);
+      Advance(core);
+    }
     while (!copies_.empty()) ServeEarliestCopy();
 
     result_.time_us = (LatestScalarNs() + chip_.launch.tail_ns) / kNsPerUs;
-    result_.launch_us = (StartOfCore(cores_.size() - 1) + chip_.launch.tail_ns) / kNsPerUs;
+    const uint32_t last = cores_.size() - 1;
+    const double restarts_ns = last / wave_ * chip_.launch.restart_ns;
+    result_.launch_us = (StartOfCore(last % wave_) + restarts_ns + chip_.launch.tail_ns) / kNsPerUs;
     result_.memory_us = memory_.memory_busy_ns() / kNsPerUs;
     for (CoreState& core : cores_) {
       core.pipes[kScalar].busy_ns = core.trace->scalar_busy_ns;
       for (int pipe = 0; pipe < kPipes; ++pipe) {
-        result_.pipe_us[pipe] += core.pipes[pipe].busy_ns / kNsPerUs / cores_.size();
+        result_.pipe_us[pipe] += core.pipes[pipe].busy_ns / kNsPerUs / wave_;
       }
     }
     return std::move(result_);
@@ -127,7 +131,7 @@ class Scheduler {
     return true;
   }
 
-  void Advance(uint32_t core) {
+  void AdvancePipes(uint32_t core) {
     for (bool moved = true; moved;) {
       moved = false;
       for (int pipe = 0; pipe < kPipes; ++pipe) {
@@ -136,12 +140,23 @@ class Scheduler {
     }
   }
 
+  // A block that ends hands its core to the block one wave later.
+  void Advance(uint32_t core) {
+    for (;; core += wave_) {
+      AdvancePipes(core);
+      if (core + wave_ >= cores_.size() || !cores_[core].trace->steps[kScalar].empty()) return;
+      cores_[core + wave_].token_ns[kCoreStart] =
+          cores_[core].pipes[kScalar].ready_ns + chip_.launch.restart_ns;
+    }
+  }
+
   void ServeEarliestCopy() {
     const auto [start_ns, core, pipe] = copies_.top();
     copies_.pop();
     std::deque<Transfer>& transfers = cores_[core].trace->transfers[pipe];
     const bool store = static_cast<Pipe>(pipe) == Pipe::kStore;
-    const MemorySystem::Served served = memory_.Serve(core, transfers.front(), store, start_ns);
+    const MemorySystem::Served served =
+        memory_.Serve(core % wave_, transfers.front(), store, start_ns);
     transfers.pop_front();
     Occupy(core, pipe, start_ns, served.done_ns);
     cores_[core].pipes[pipe].ready_ns = served.engine_free_ns;
@@ -152,6 +167,7 @@ class Scheduler {
   using PendingCopy = std::tuple<double, uint32_t, int>;  // Start, core and pipe.
 
   const ChipModel& chip_;
+  uint32_t wave_;  // Blocks that run at once.
   MemorySystem memory_;
   std::vector<CoreState> cores_;
   std::priority_queue<PendingCopy, std::vector<PendingCopy>, std::greater<>> copies_;

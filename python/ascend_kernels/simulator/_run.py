@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ascend_kernels.simulator._report import format_launches
@@ -17,7 +17,7 @@ class _Timing:
     launch_us: float
     pipe_us: Sequence[float]  # Scalar, vector, load, store.
     memory_us: float
-    timeline: Sequence[tuple[int, int, float, float]]  # Core, pipe, start and duration in µs.
+    timeline: Iterable[tuple[int, int, float, float]]  # Core, pipe, start and duration in µs.
 
 
 @dataclass(frozen=True)
