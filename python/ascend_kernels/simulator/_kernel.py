@@ -101,8 +101,8 @@ class Kernel:
         parameters = self._entry.parameters()
         if len(arguments) != len(parameters):
             raise TypeError(f"{self.name} takes {len(parameters)} arguments, got {len(arguments)}")
-        if isinstance(outputs, torch.Tensor):
-            raise TypeError(f"{self.name}: outputs must be a list of tensors, got one tensor")
+        if isinstance(outputs, torch.Tensor) or not all(map(torch.is_tensor, outputs)):
+            raise TypeError(f"{self.name}: outputs must be a list of tensors, got {outputs!r}")
         tensors: dict[str, torch.Tensor] = {}
         packed = []
         for index, ((kind, size), argument) in enumerate(zip(parameters, arguments, strict=True)):
@@ -117,6 +117,8 @@ class Kernel:
             name = f"output {index}"
             regions.append(region(name, _as_tensor(f"{self.name}: {name}", output), True))
 
+        for output in () if timing_only else outputs:
+            torch.autograd.graph.increment_version(output)
         run = Run(self.chip)
         self._entry.launch(
             self.name,
