@@ -91,7 +91,7 @@ def fit_gelu(
     return declare(name, np.r_[-1, fit], comment)
 
 
-def fit_erf(name: str, above: int, below: int) -> str:
+def fit_erf(name: str, above: int, below: int, excess: float) -> str:
     """Fit erf(x) / x as a ratio of polynomials in x^2, reweighting by the last denominator."""
     x = np.linspace(0, ERF_LIMIT, 801)[1:]
     exact = special.erf(x) / x
@@ -101,9 +101,16 @@ def fit_erf(name: str, above: int, below: int) -> str:
         rows = np.c_[numerator / exact[:, None], -denominator]
         fit, error = minimax(rows * weight[:, None], weight)
         weight = 1 / (1 + denominator @ fit[above + 1 :])
+    top, bottom = fit[: above + 1], np.r_[1, fit[above + 1 :]]
+    beyond = np.arange(ERF_LIMIT, ERF_LIMIT + 1, 1 / 16)
+    values = beyond * np.polyval(top[::-1], beyond**2) / np.polyval(bottom[::-1], beyond**2)
+    limit = beyond[values >= 1 + excess][0]
     comment = f"erf(x) / x as a ratio of polynomials in x^2. Relative error {error:.1e}."
-    return declare(f"{name}Numerator", fit[: above + 1], comment) + declare(
-        f"{name}Denominator", np.r_[1, fit[above + 1 :]], "Its denominator."
+    return (
+        declare(f"{name}Numerator", top, comment)
+        + declare(f"{name}Denominator", bottom, "Its denominator.")
+        + "// Where it is sure to give 1, once clamped and rounded.\n"
+        + f"constexpr float {name}Limit = {limit}f;\n"
     )
 
 
@@ -111,8 +118,8 @@ def main() -> None:
     parts = [
         f"// Written by tools/{Path(__file__).name}. Lowest power first.\n#pragma once\n",
         "namespace ascend_kernels::cpu {\n",
-        "// Where the fits end. Beyond, float32 cannot tell GELU from ReLU, or erf from 1.\n"
-        f"constexpr float kGeluLimit = {GELU_LIMIT}f;\nconstexpr float kErfLimit = {ERF_LIMIT}f;\n",
+        "// Beyond this, GELU and its slope are within 2e-7 of ReLU's.\n"
+        f"constexpr float kGeluLimit = {GELU_LIMIT}f;\n",
         fit_exp2("kExp2Fine", 5),
         fit_exp2("kExp2Coarse", 3),
         fit_log("kLogFine", 7),
@@ -121,8 +128,8 @@ def main() -> None:
         fit_gelu("kGeluErfCoarse", erf_gate, 5, 4e-4, 1e-5),
         fit_gelu("kGeluTanhFine", tanh_gate, 8, 2e-6, 2e-6),
         fit_gelu("kGeluTanhCoarse", tanh_gate, 6, 4e-4, 1e-5),
-        fit_erf("kErfFine", 5, 5),
-        fit_erf("kErfCoarse", 3, 3),
+        fit_erf("kErfFine", 5, 5, excess=1e-6),
+        fit_erf("kErfCoarse", 3, 3, excess=-1e-4),
         "}  // namespace ascend_kernels::cpu\n",
     ]
     HEADER.write_text("\n".join(parts))

@@ -20,5 +20,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_instruction_set(Avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
 endif()
 
-pybind11_add_module(_cpu NO_EXTRAS module.cpp)
-target_link_libraries(_cpu PRIVATE cpu_operators)
+# A cross-compiled test takes the operators alone.
+if(COMMAND pybind11_add_module)
+  pybind11_add_module(_cpu NO_EXTRAS module.cpp)
+  target_link_libraries(_cpu PRIVATE cpu_operators)
+endif()

@@ -35,7 +35,8 @@ void Coalesce(Axes& axes) {
       axes[kept++] = axis;
     }
   }
-  axes.resize(kept == 0 ? 1 : kept);
+  axes.resize(kept);
+  if (kept < 2) axes.resize(2);
 }
 
 int64_t Elements(const Axes& axes) {

@@ -22,7 +22,7 @@ using Axes = std::vector<Axis>;  // Innermost first.
 // The axes of a shape that all the operands broadcast to, in row-major order.
 Axes BroadcastAxes(const std::vector<int64_t>& sizes, const std::vector<TensorView>& operands);
 
-// Drops axes of size 1 and joins neighbours where every operand allows, leaving at least one axis.
+// Drops axes of size 1 and joins neighbours where every operand allows, then pads to two axes.
 // The order of the elements is kept.
 void Coalesce(Axes& axes);
 
@@ -37,8 +37,8 @@ class Odometer {
   int64_t Offset(int operand) const { return offsets_[operand]; }
 
  private:
-  // Coalesced axes have at least two elements each, and tiling adds at most two of size 1.
-  static constexpr int kMaxAxes = 66;
+  // A tensor has fewer than 2^63 elements, so no more axes than this survive Coalesce.
+  static constexpr int kMaxAxes = 63;
   const Axes& axes_;
   int64_t index_[kMaxAxes];
   Offsets offsets_{};

@@ -17,36 +17,34 @@ class Destination {
   explicit Destination(Tensor out)
       : data_(reinterpret_cast<char*>(out.address)),
         bytes_(ElementBytes(out.dtype)),
-        rows_(BroadcastAxes(out.sizes, {out})) {
-    Coalesce(rows_);
-    columns_ = rows_.front();
-    rows_.erase(rows_.begin());
+        axes_(BroadcastAxes(out.sizes, {out})) {
+    Coalesce(axes_);
   }
 
   // The address of these elements, or null unless they all exist and are adjacent.
   char* Dense(int64_t first, int64_t count) const {
-    const int64_t column = first % columns_.size;
-    if (columns_.strides[0] != bytes_ || column + count > columns_.size) return nullptr;
-    return data_ + Odometer(rows_, first / columns_.size).Offset(0) + column * bytes_;
+    const Odometer position(axes_, first);
+    if (axes_[0].strides[0] != bytes_ || position.Index(0) + count > axes_[0].size) return nullptr;
+    return data_ + position.Offset(0);
   }
 
   void Scatter(int64_t first, int64_t count, char* values) const {
-    const int64_t stride = columns_.strides[0];
-    Odometer row(rows_, first / columns_.size);
-    for (int64_t column = first % columns_.size; count > 0; column = 0, row.Advance()) {
-      const int64_t length = std::min(count, columns_.size - column);
-      CopyPlane({data_ + row.Offset(0) + column * stride, 0, stride}, {values, 0, bytes_}, 1,
-                length, bytes_);
-      values += length * bytes_;
-      count -= length;
+    for (int64_t done = 0; done < count;) {
+      const Odometer position(axes_, first + done);
+      const int64_t columns = std::min(count - done, axes_[0].size - position.Index(0));
+      const int64_t rows = columns < axes_[0].size ? 1
+                                                   : std::min((count - done) / columns,
+                                                              axes_[1].size - position.Index(1));
+      CopyPlane({data_ + position.Offset(0), axes_[1].strides[0], axes_[0].strides[0]},
+                {values + done * bytes_, columns * bytes_, bytes_}, rows, columns, bytes_);
+      done += rows * columns;
     }
   }
 
  private:
   char* data_;
   int64_t bytes_;
-  Axes rows_;
-  Axis columns_;
+  Axes axes_;
 };
 
 // `first` is the element that the first word of the draw's first thread fills.

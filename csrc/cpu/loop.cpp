@@ -8,7 +8,7 @@ namespace ascend_kernels::cpu {
 namespace {
 
 constexpr int64_t kDirectElements = 1 << 13;
-constexpr int64_t kTransposedColumns = 32;
+constexpr int64_t kTransposedRows = 32;
 constexpr int64_t kSmallPlaneElements = 128;  // Less than this is mostly the cost of a tile.
 
 // Puts the axes in the first operand's memory order.
@@ -49,7 +49,6 @@ Loop::Loop(const std::vector<TensorView>& operands, bool paired)
     : axes_(BroadcastAxes(operands[0].sizes, operands)) {
   SortByOutput(axes_.begin() + paired, axes_.end());
   Coalesce(axes_);
-  if (axes_.size() == 1) axes_.emplace_back();
 
   whole_.operands = static_cast<int>(operands.size());
   for (int k = 0; k < whole_.operands; ++k) {
@@ -70,11 +69,9 @@ Loop::Loop(const std::vector<TensorView>& operands, bool paired)
 
 void Loop::ForEachTile(int64_t capacity, int64_t work, int threads,
                        const std::function<void(const Tile&)>& visit) const {
-  // Where an operand is transposed, a square tile uses up each cache line that it touches.
-  const bool square = transposed_ && whole_.rows * kTransposedColumns >= capacity;
-  const int64_t widest = square        ? kTransposedColumns
-                         : transposed_ ? capacity / whole_.rows / 32 * 32
-                                       : capacity;
+  // Where an operand is transposed, a tile has enough rows to use up the lines that it touches.
+  const int64_t least_rows = transposed_ ? std::min(whole_.rows, kTransposedRows) : 1;
+  const int64_t widest = capacity / least_rows / 16 * 16;
   const int64_t columns = std::min(whole_.columns, widest);
   const int64_t rows = std::min(whole_.rows, capacity / columns);
   Axes tiles = axes_;
@@ -95,7 +92,8 @@ void Loop::ForEachTile(int64_t capacity, int64_t work, int threads,
 }
 
 void Loop::Run(const Kernel& kernel, int threads) const {
-  const int64_t capacity = IsDirect(kernel, whole_) ? kDirectElements : kStagedElements;
+  const int64_t capacity =
+      IsDirect(kernel, whole_) ? kDirectElements : StagedElements(whole_.operands);
   ForEachTile(capacity, Elements(axes_), threads,
               [&kernel](const Tile& tile) { RunTile(kernel, tile); });
 }
@@ -106,7 +104,7 @@ void Map(const Kernel& kernel, const std::vector<TensorView>& operands, int thre
 
 void Copy(const TensorView& to, const TensorView& from, int threads) {
   Loop({to, from}, /*paired=*/false)
-      .ForEachTile(kStagedElements, to.Elements(), threads, [](const Tile& tile) {
+      .ForEachTile(kDirectElements, to.Elements(), threads, [](const Tile& tile) {
         CopyPlane(tile.planes[0], tile.planes[1], tile.rows, tile.columns, tile.element_bytes[0]);
       });
 }

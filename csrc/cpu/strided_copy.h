@@ -10,6 +10,10 @@ struct Plane {
   char* data;
   int64_t row_bytes;     // From one row to the next.
   int64_t column_bytes;  // From one column to the next.
+
+  char* At(int64_t row, int64_t column) const {
+    return data + row * row_bytes + column * column_bytes;
+  }
 };
 
 // The planes must not overlap. An element is 2 or 4 bytes.

@@ -20,8 +20,11 @@ bool HasDenseRows(const Tile& tile, int operand) {
 
 // Never inlined, so that direct tiles do not pay for its frame.
 __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile) {
-  // The extra line keeps the buffers out of each other's cache sets.
-  alignas(64) char buffers[kMaxOperands][kStagedElements * sizeof(float) + 64];
+  constexpr int64_t kGapBytes = 64;  // Keeps the buffers out of each other's cache sets.
+  alignas(64) char scratch[kMaxOperands * (StagedElements(kMaxOperands) * 4 + kGapBytes)];
+  const auto buffer = [&](int k) {
+    return scratch + k * (StagedElements(tile.operands) * 4 + kGapBytes);
+  };
   // Rows that do not fit are joined into one, padded to whole steps.
   const bool joined = !RowsFit(kernel, tile);
   const int64_t elements = tile.rows * tile.columns;
@@ -37,10 +40,10 @@ __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile)
     if (HasDenseRows(tile, k) && (!joined || joins_as_it_is)) {
       used[k] = tile.planes[k];
     } else {
-      used[k] = {buffers[k], tile.columns * bytes, bytes};
+      used[k] = {buffer(k), tile.columns * bytes, bytes};
       if (k >= kernel.outputs) {
         CopyPlane(used[k], tile.planes[k], tile.rows, tile.columns, bytes);
-        if (padding != 0) std::memset(buffers[k] + elements * bytes, 0, padding * bytes);
+        if (padding != 0) std::memset(buffer(k) + elements * bytes, 0, padding * bytes);
       }
     }
     block.data[k] = used[k].data;
@@ -48,7 +51,7 @@ __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile)
   }
   kernel.run(block);
   for (int k = 0; k < kernel.outputs; ++k) {
-    if (used[k].data != buffers[k]) continue;
+    if (used[k].data != buffer(k)) continue;
     CopyPlane(tile.planes[k], used[k], tile.rows, tile.columns, tile.element_bytes[k]);
   }
 }

@@ -14,8 +14,9 @@ struct Tile {
   int64_t columns;
 };
 
-// The most elements in a tile that is not direct. A multiple of every kernel's step.
-constexpr int64_t kStagedElements = 1024;
+// The most elements in a tile that is not direct: a multiple of every kernel's step, and enough to
+// keep all the operands within 48 KiB.
+constexpr int64_t StagedElements(int operands) { return kMaxOperands / operands * 1024; }
 
 // Whether the kernel can use every operand where it lies.
 bool IsDirect(const Kernel& kernel, const Tile& tile);

@@ -3,9 +3,8 @@
 
 namespace ascend_kernels::cpu {
 
-// Where the fits end. Beyond, float32 cannot tell GELU from ReLU, or erf from 1.
+// Beyond this, GELU and its slope are within 2e-7 of ReLU's.
 constexpr float kGeluLimit = 5.75f;
-constexpr float kErfLimit = 4.0f;
 
 // 2^f for |f| <= 1/2. Relative error 9.1e-08.
 constexpr float kExp2Fine[] = {1.0f,         0.693147f,    0.24022242f,
@@ -45,10 +44,14 @@ constexpr float kErfFineNumerator[] = {1.1283791f,   0.19354588f,   0.05310187f,
 // Its denominator.
 constexpr float kErfFineDenominator[] = {1.0f,         0.50485814f,   0.11535035f,
                                          0.015207331f, 0.0011855832f, 3.7420356e-05f};
+// Where it is sure to give 1, once clamped and rounded.
+constexpr float kErfFineLimit = 4.25f;
 
 // erf(x) / x as a ratio of polynomials in x^2. Relative error 2.3e-05.
 constexpr float kErfCoarseNumerator[] = {1.1283531f, 0.16925469f, 0.04096461f, 0.00061333564f};
 // Its denominator.
 constexpr float kErfCoarseDenominator[] = {1.0f, 0.4830207f, 0.097970545f, 0.008186528f};
+// Where it is sure to give 1, once clamped and rounded.
+constexpr float kErfCoarseLimit = 4.0f;
 
 }  // namespace ascend_kernels::cpu

@@ -11,19 +11,21 @@ template <bool kFine>
 struct ErfOp {
   static constexpr int kOutputs = 1, kInputs = 1;
   static ASCEND_INLINE void Apply(Floats* out, const Floats* in) {
-    const Floats x = AtLeast(AtMost(in[0], kErfLimit), -kErfLimit);
+    const Floats x = Clamp(in[0], kFine ? kErfFineLimit : kErfCoarseLimit);
     const Floats square = x * x;
     if constexpr (kFine) {
       const Floats ratio =
           Polynomial(square, kErfFineNumerator) / Polynomial(square, kErfFineDenominator);
-      // Rounding errors must neither pass 1 nor keep the result from reaching it.
-      const Floats magnitude =
-          square >= kErfLimit * kErfLimit ? Splat(1) : AtMost(Abs(x * ratio), 1.0f);
-      out[0] = Floats(Words(magnitude) | SignBit(x));
+      out[0] = Clamp(x * ratio, 1.0f);
     } else {
+      // Narrowing takes any excess over 1 away.
       out[0] =
           x * (Polynomial(square, kErfCoarseNumerator) / Polynomial(square, kErfCoarseDenominator));
     }
+  }
+
+  static ASCEND_INLINE Floats Clamp(Floats x, float bound) {
+    return AtLeast(AtMost(x, bound), -bound);
   }
 };
 
@@ -39,8 +41,9 @@ struct ErfGradOp {
     const Floats power = x * x * -kLog2E;
     const Floats whole = Rounded(power).Value();
     const Floats fraction = kFine ? ExactFraction(x, whole) : power - whole;
-    // 2^whole can underflow where its product with grad does not, so it is applied in thirds.
-    const Rounded third(whole * (1.0f / 3));
+    // 2^whole can underflow where its product with grad does not, so it is applied in thirds,
+    // rounded up so that no factor exceeds 1.
+    const Rounded third(MulAdd(whole, Splat(1.0f / 3), Splat(1.0f / 3)));
     const Rounded rest(MulAdd(third.Value(), Splat(-2), whole));
     const Floats factor = third.Scale(Splat(1));
     const Floats density = Exp2OfFraction<kFine>(fraction) * kTwoOverRootPi;

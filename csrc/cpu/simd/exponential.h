@@ -12,40 +12,29 @@ class Philox {
  public:
   explicit Philox(const Draw& draw) : counter_(draw.counter) {
     for (uint32_t round = 0; round < kRounds; ++round) {
-      keys_[round][0] = Longs{} + (static_cast<uint32_t>(draw.seed) + round * 0x9e3779b9u);
-      keys_[round][1] = Longs{} + (static_cast<uint32_t>(draw.seed >> 32) + round * 0xbb67ae85u);
+      keys_[round][0] = Words{} + (static_cast<uint32_t>(draw.seed) + round * 0x9e3779b9u);
+      keys_[round][1] = Words{} + (static_cast<uint32_t>(draw.seed >> 32) + round * 0xbb67ae85u);
     }
   }
 
   ASCEND_INLINE void Generate(Words threads, Words* words) const {
-    Longs even[kPhiloxWords], odd[kPhiloxWords];
-    Encrypt(Longs(threads), even);
-    Encrypt(Longs(threads) >> 32, odd);
-    ASCEND_UNROLL for (int word = 0; word < kPhiloxWords; ++word) {
-      words[word] = Words((even[word] & 0xffffffffu) | odd[word] << 32);
+    words[0] = Words{} + static_cast<uint32_t>(counter_);
+    words[1] = Words{} + static_cast<uint32_t>(counter_ >> 32);
+    words[2] = threads;
+    words[3] = Words{};
+    ASCEND_UNROLL for (uint32_t round = 0; round < kRounds; ++round) {
+      const Product first = MultiplyWide(words[0], 0xd2511f53u);
+      const Product second = MultiplyWide(words[2], 0xcd9e8d57u);
+      words[0] = second.high ^ (words[1] ^ keys_[round][0]);
+      words[1] = second.low;
+      words[2] = first.high ^ (words[3] ^ keys_[round][1]);
+      words[3] = first.low;
     }
   }
 
  private:
   static constexpr uint32_t kRounds = 10;
-
-  // A word lives in the low half of a 64-bit lane, where a product leaves it with no shuffle.
-  ASCEND_INLINE void Encrypt(Longs threads, Longs* state) const {
-    state[0] = Longs{} + counter_;
-    state[1] = Longs{} + (counter_ >> 32);
-    state[2] = threads;
-    state[3] = Longs{};
-    ASCEND_UNROLL for (uint32_t round = 0; round < kRounds; ++round) {
-      const Longs first = MultiplyLow(state[0], 0xd2511f53u);
-      const Longs second = MultiplyLow(state[2], 0xcd9e8d57u);
-      state[0] = second >> 32 ^ (state[1] ^ keys_[round][0]);
-      state[1] = second;
-      state[2] = first >> 32 ^ (state[3] ^ keys_[round][1]);
-      state[3] = first;
-    }
-  }
-
-  Longs keys_[kRounds][2];
+  Words keys_[kRounds][2];
   uint64_t counter_;
 };
 

@@ -18,9 +18,11 @@ struct IdentityOp {
 template <typename T, bool kTanh>
 constexpr void AddGeglu(Kernels& kernels) {
   constexpr bool kFine = T::kBytes == 4;
-  kernels.gelu_mul[kTanh] = Map<GeluMulOp<kTanh, kFine>, T, 2>::kKernel;
-  kernels.gelu_mul_grad[kTanh][false] = Map<GeluMulGradOp<kTanh, kFine, false>, T, 2>::kKernel;
-  kernels.gelu_mul_grad[kTanh][true] = Map<GeluMulGradOp<kTanh, kFine, true>, T, 2>::kKernel;
+  kernels.gelu_mul[kTanh] = Map<GeluMulOp<kTanh, kFine>, T, Work::kHeavy>::kKernel;
+  kernels.gelu_mul_grad[kTanh][false] =
+      Map<GeluMulGradOp<kTanh, kFine, false>, T, Work::kHeavy>::kKernel;
+  kernels.gelu_mul_grad[kTanh][true] =
+      Map<GeluMulGradOp<kTanh, kFine, true>, T, Work::kHeavy>::kKernel;
 }
 
 template <typename T, bool kInterleave>
@@ -31,12 +33,12 @@ constexpr void AddRotary(Kernels& kernels) {
   constexpr unsigned kSums = kInterleave ? 0b1111 : 0b11111111;
   auto& same = kernels.rotary[false][kInterleave];
   auto& mixed = kernels.rotary[true][kInterleave];
-  same[false] = Map<RotaryOp<false>, T, 1, 0, kInterleave>::kKernel;
-  same[true] = Map<RotaryOp<true>, T, 1, 0, kInterleave>::kKernel;
-  mixed[false] = Map<RotaryOp<false>, Mixed, 1, kTables, kInterleave>::kKernel;
-  mixed[true] = Map<RotaryOp<true>, Mixed, 1, kTables, kInterleave>::kKernel;
+  same[false] = Map<RotaryOp<false>, T, Work::kLight, 0, kInterleave>::kKernel;
+  same[true] = Map<RotaryOp<true>, T, Work::kLight, 0, kInterleave>::kKernel;
+  mixed[false] = Map<RotaryOp<false>, Mixed, Work::kLight, kTables, kInterleave>::kKernel;
+  mixed[true] = Map<RotaryOp<true>, Mixed, Work::kLight, kTables, kInterleave>::kKernel;
   kernels.rotary_table_sums[kInterleave] =
-      Map<RotaryTableSumsOp, Mixed, 1, kSums, kInterleave>::kKernel;
+      Map<RotaryTableSumsOp, Mixed, Work::kLight, kSums, kInterleave>::kKernel;
 }
 
 template <typename T>
@@ -45,13 +47,13 @@ constexpr Kernels MakeKernels() {
   Kernels kernels{};
   AddGeglu<T, false>(kernels);
   AddGeglu<T, true>(kernels);
-  kernels.erf = Map<ErfOp<kFine>, T, 2>::kKernel;
-  kernels.erf_grad = Map<ErfGradOp<kFine>, T, 2>::kKernel;
-  kernels.add_relu = Map<AddReluOp, T, 2>::kKernel;
-  kernels.add_relu_grad = Map<AddReluGradOp, T, 2>::kKernel;
+  kernels.erf = Map<ErfOp<kFine>, T, Work::kHeavy>::kKernel;
+  kernels.erf_grad = Map<ErfGradOp<kFine>, T, Work::kHeavy>::kKernel;
+  kernels.add_relu = Map<AddReluOp, T, Work::kLight>::kKernel;
+  kernels.add_relu_grad = Map<AddReluGradOp, T, Work::kLight>::kKernel;
   AddRotary<T, false>(kernels);
   AddRotary<T, true>(kernels);
-  kernels.narrow = Map<IdentityOp, typename T::Ordered, 1, 0b10>::kKernel;
+  kernels.narrow = Map<IdentityOp, typename T::Ordered, Work::kLight, 0b10>::kKernel;
   kernels.exponential = DrawExponential<typename T::Ordered>;
   return kernels;
 }

@@ -8,14 +8,19 @@
 namespace ascend_kernels::cpu {
 namespace {
 
-// Op on elements of type T. kPacks are in flight at once, to hide the latency of long formulas.
+// How much arithmetic an operator does for each byte that it moves.
+enum class Work { kLight, kHeavy };
+
+// Op on elements of type T.
 // The operands whose bits are set in kFloat32Operands are float32 whatever T is. With
 // kInterleaved, each operand supplies two of Op's arguments: its even and its odd elements.
-template <typename Op, typename T, int kPacks, unsigned kFloat32Operands = 0,
+template <typename Op, typename T, Work kWork, unsigned kFloat32Operands = 0,
           bool kInterleaved = false>
 class Map {
   static constexpr int kOutputs = Op::kOutputs >> kInterleaved;
   static constexpr int kOperands = (Op::kOutputs + Op::kInputs) >> kInterleaved;
+  // Long formulas need several vectors in flight to hide their latency.
+  static constexpr int kPacks = kWork == Work::kHeavy ? 2 : 1;
   static constexpr int kStep = kPacks * kPackElements;
   static_assert(kOperands <= kMaxOperands);
 
@@ -59,7 +64,18 @@ class Map {
     }
   }
 
+  // A long formula fills the processor's window, which then cannot reach ahead to the next loads.
+  static ASCEND_INLINE void Prefetch(char* const* rows, int64_t column) {
+    constexpr int kAheadBytes = 1024, kLineBytes = 64;
+    ASCEND_UNROLL for (int k = 0; k < kOperands; ++k) {
+      ASCEND_UNROLL for (int line = 0; line < kStep * T::kBytes; line += kLineBytes) {
+        __builtin_prefetch(rows[k] + column * T::kBytes + kAheadBytes + line);
+      }
+    }
+  }
+
   static ASCEND_INLINE void Step(char* const* rows, int64_t column) {
+    if constexpr (kWork == Work::kHeavy) Prefetch(rows, column);
     Pack results[kPacks][kOutputs];
     ASCEND_UNROLL for (int pack = 0; pack < kPacks; ++pack) {
       Compute(results[pack], rows, column + pack * kPackElements);

@@ -47,9 +47,10 @@ constexpr int kLanes = kVectorBytes / 4;
 using Floats = float __attribute__((vector_size(kVectorBytes)));
 using Ints = int32_t __attribute__((vector_size(kVectorBytes)));
 using Words = uint32_t __attribute__((vector_size(kVectorBytes)));
-using Longs = uint64_t __attribute__((vector_size(kVectorBytes)));
 using Shorts = uint16_t __attribute__((vector_size(kVectorBytes / 2)));  // One for each lane.
-using Register = long long __attribute__((vector_size(kVectorBytes)));   // As intrinsics take it.
+// Integers as x86's intrinsics take them.
+using Register = long long __attribute__((vector_size(kVectorBytes)));
+using HalfRegister = long long __attribute__((vector_size(kVectorBytes / 2)));
 
 template <typename Vector>
 ASCEND_INLINE Vector Read(const char* address) {
@@ -65,7 +66,6 @@ ASCEND_INLINE void Write(char* address, Vector value) {
 
 ASCEND_INLINE Floats Splat(float value) { return value - Floats{}; }
 ASCEND_INLINE Floats Abs(Floats x) { return Floats(Words(x) & 0x7fffffffu); }
-ASCEND_INLINE Words SignBit(Floats x) { return Words(x) & 0x80000000u; }
 
 // The build forbids the compiler to fuse on its own, so that every loop rounds alike.
 ASCEND_INLINE Floats MulAdd(Floats a, Floats b, Floats c) {
@@ -99,14 +99,21 @@ ASCEND_INLINE Floats AtLeast(Floats x, float bound) {
 #endif
 }
 
-// The whole product of `factor` and the low 32 bits of each lane.
-ASCEND_INLINE Longs MultiplyLow(Longs x, uint32_t factor) {
-#if defined(__SSE2__)
-  return Longs(ASCEND_X86(mul_epu32)(Register(x), Register(Longs{} + factor)));
-#elif defined(__aarch64__)
-  return vmull_n_u32(vmovn_u64(x), factor);
+// GCC makes poor code of the generic forms of this and HighHalves on wide vectors.
+ASCEND_INLINE Words Extend(Shorts x) {
+#if defined(__AVX2__)
+  return Words(ASCEND_X86(cvtepu16_epi32)(HalfRegister(x)));
 #else
-  return (x & 0xffffffffu) * factor;
+  return __builtin_convertvector(x, Words);
+#endif
+}
+
+ASCEND_INLINE Shorts HighHalves(Words x) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const Register low = Register(x >> 16);
+  return Shorts(_mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+#else
+  return __builtin_convertvector(x >> 16, Shorts);
 #endif
 }
 
@@ -137,6 +144,27 @@ ASCEND_INLINE Pack Zip(Pack x) {
   return {{x.first[0], x.second[0], x.first[1], x.second[1]},
           {x.first[2], x.second[2], x.first[3], x.second[3]}};
 #endif
+}
+
+struct Product {
+  Words low, high;
+};
+
+ASCEND_INLINE Product MultiplyWide(Words x, uint32_t factor) {
+#if defined(__aarch64__)
+  const Pack whole = {Floats(vmull_n_u32(vget_low_u32(x), factor)),
+                      Floats(vmull_high_n_u32(x, factor))};
+#elif defined(__SSE2__)
+  const Pack spread = Zip({Floats(x), Floats(x)});
+  const Register factors = Register(Words{} + factor);
+  const Pack whole = {Floats(ASCEND_X86(mul_epu32)(Register(spread.first), factors)),
+                      Floats(ASCEND_X86(mul_epu32)(Register(spread.second), factors))};
+#else
+  using Longs = uint64_t __attribute__((vector_size(kVectorBytes)));
+  const Pack whole = {Floats(Longs{x[0], x[1]} * factor), Floats(Longs{x[2], x[3]} * factor)};
+#endif
+  const Pack halves = Unzip(whole);
+  return {Words(halves.first), Words(halves.second)};
 }
 
 }  // namespace

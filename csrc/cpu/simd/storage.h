@@ -36,7 +36,6 @@ struct Float16 : InOrder<Float16, Shorts> {
   static constexpr float kSmallest = 0x1p-24f;
 
 #if defined(__AVX2__)
-  using HalfRegister = long long __attribute__((vector_size(kVectorBytes / 2)));
   static ASCEND_INLINE Floats Widen(Shorts x) { return ASCEND_X86(cvtph_ps)(HalfRegister(x)); }
   static ASCEND_INLINE Shorts Narrow(Floats x) {
     return Shorts(ASCEND_X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT));
@@ -46,7 +45,7 @@ struct Float16 : InOrder<Float16, Shorts> {
   static ASCEND_INLINE Shorts Narrow(Floats x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
 #else
   static ASCEND_INLINE Floats Widen(Shorts x) {
-    const Words bits = __builtin_convertvector(x, Words);
+    const Words bits = Extend(x);
     const Words magnitude = bits & 0x7fffu;
     const Words finite = Words(Floats(magnitude << 13) * 0x1p112f);
     const Words special = Words(Ints(magnitude) >= 0x7c00) & 0x7f800000u;
@@ -58,7 +57,7 @@ struct Float16 : InOrder<Float16, Shorts> {
     const Words binade = Words(AtLeast(magnitude, 0x1p-14f)) & 0x7f800000u;
     const Floats large = Floats(binade) * 0x1p13f;
     const Words bits = Words(magnitude + large) - Words(large) + (binade >> 13) - (113u << 10);
-    return __builtin_convertvector((x == x ? bits : Words{} + 0x7e00u) | SignBit(x) >> 16, Shorts);
+    return HighHalves((x == x ? bits : Words{} + 0x7e00u) << 16 | (Words(x) & 0x80000000u));
   }
 #endif
 };
@@ -70,12 +69,10 @@ ASCEND_INLINE Words RoundToBFloat16(Floats x) { return Words(x) + 0x7fffu + (Wor
 struct OrderedBFloat16 : InOrder<OrderedBFloat16, Shorts> {
   static constexpr float kSmallest = 0x1p-133f;
 
-  static ASCEND_INLINE Floats Widen(Shorts x) {
-    return Floats(__builtin_convertvector(x, Words) << 16);
-  }
+  static ASCEND_INLINE Floats Widen(Shorts x) { return Floats(Extend(x) << 16); }
   static ASCEND_INLINE Shorts Narrow(Floats x) {
     // Rounding could carry a NaN's payload into its sign.
-    return __builtin_convertvector((RoundToBFloat16(x) | Words(x != x)) >> 16, Shorts);
+    return HighHalves(RoundToBFloat16(x) | Words(x != x));
   }
 };
 
