@@ -1,12 +1,16 @@
 # Every target sets up what it needs in .venv. docs/install.md describes them.
 .DEFAULT_GOAL := demo
-.PHONY: setup setup-dev demo test lint check-headers test-torch-npu test-packaging test-old-torch
+.PHONY: setup setup-dev demo test lint check-headers dist
+.PHONY: test-packaging test-torch-npu test-old-torch
 
 BASE_PYTHON ?= python3
 VENV ?= .venv
 PYTHON := $(abspath $(VENV))/bin/python
-# Python compiles what it imports, which is a small part of torch.
+# Python caches the bytecode of what it imports, which is a small part of torch.
+unexport PYTHONDONTWRITEBYTECODE
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --no-compile
+# pip would do this too, but would hide the progress.
+COMPILE := $(PYTHON) setup.py --quiet build_ext --inplace
 PYTEST := OMP_NUM_THREADS=1 $(PYTHON) -m pytest
 PYTEST_FLAGS ?= --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
 TORCH ?= torch==2.13.0
@@ -25,7 +29,7 @@ endif
 
 $(VENV)/installed: $(VENV)/created pyproject.toml
 	$(PIP_INSTALL) --group build
-	@echo "Compiling the kernels. This takes a few minutes the first time."
+	$(COMPILE)
 	$(PIP_INSTALL) --no-build-isolation --editable .
 	touch $@
 
@@ -35,7 +39,7 @@ $(VENV)/installed-dev: $(VENV)/created pyproject.toml | $(VENV)/installed
 
 # Recompiles whatever has changed.
 setup: $(VENV)/installed
-	PATH="$(dir $(PYTHON)):$$PATH" $(PYTHON) setup.py --quiet build_ext --inplace
+	$(COMPILE)
 
 setup-dev: setup $(VENV)/installed-dev
 
@@ -56,5 +60,35 @@ lint: $(VENV)/installed-dev
 CANN ?= $(ASCEND_HOME_PATH)
 check-headers:
 	$(BASE_PYTHON) tools/check_headers.py '$(CANN)' $(if $(CHIPS),--chips $(CHIPS))
+
+# An sdist, and a wheel for machines without an NPU built from it.
+dist: setup-dev
+	rm -rf build/dist
+	ASCEND_KERNELS_CHIP=none $(PYTHON) -m build --quiet --outdir build/dist
+
+test-packaging: dist
+	$(PYTEST) --quiet tests/packaging
+
+# The real torch_npu on a stand-in for CANN, with its task queue on and off.
+SCENARIOS := build/torch-npu/python -m pytest --quiet -W 'ignore:invalid escape' tests/npu/scenarios
+test-torch-npu: dist
+	PYTHONPATH=tests $(PYTHON) -m npu.install build/torch-npu torch-npu==2.13.0
+	TASK_QUEUE_ENABLE=1 $(SCENARIOS)
+	TASK_QUEUE_ENABLE=0 $(SCENARIOS) -m 'not slow'
+
+# The same wheel on the oldest torch that we support. conda-forge has a CPU build of it.
+OLD_TORCH := build/torch-2.7.1
+$(OLD_TORCH)/created:
+	micromamba create --quiet --yes --prefix $(abspath $(OLD_TORCH)) --channel conda-forge \
+	    'pytorch=2.7.1=cpu_generic*' 'pip>=25.1' \
+	    "python=$$($(BASE_PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')"
+	touch $@
+
+test-old-torch: dist $(OLD_TORCH)/created
+	$(OLD_TORCH)/bin/python -m pip uninstall --quiet --yes ascend-kernels
+	$(OLD_TORCH)/bin/python -m pip install --quiet --no-compile build/dist/*.whl --group test
+	$(OLD_TORCH)/bin/python -c 'import torch; assert torch.__version__ == "2.7.1"'
+	OMP_NUM_THREADS=1 $(OLD_TORCH)/bin/python -m pytest --quiet -m 'not slow' \
+	    --ignore-glob 'tests/integrations/test_patch*'
 
 include $(wildcard mk/*.mk)

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cmake
+import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
@@ -25,14 +27,14 @@ def can_compile() -> bool:
 
 
 def run_cmake(source: Path, folder: Path, definitions: dict[str, object]) -> None:
-    # pip's build environment has a new path each time, so tools are named afresh.
     configure = [
-        shutil.which("cmake") or "cmake",
+        os.path.join(cmake.CMAKE_BIN_DIR, "cmake"),
         *("-S", str(source), "-B", str(folder), "-G", "Ninja", "--fresh", "--no-warn-unused-cli"),
         "-DCMAKE_BUILD_TYPE=Release",
         *(f"-D{name}={value}" for name, value in definitions.items()),
         *shlex.split(os.environ.get("CMAKE_ARGS", "")),
     ]
+    # CMake's cache would keep the paths of another CANN, or of a build environment that is gone.
     settings = repr((configure, os.environ.get("CXX"), os.environ.get("CXXFLAGS")))
     stamp = folder / "settings.txt"
     if not stamp.exists() or stamp.read_text() != settings:
@@ -44,8 +46,6 @@ def run_cmake(source: Path, folder: Path, definitions: dict[str, object]) -> Non
 
 def link_pybind11(folder: Path) -> Path:
     """pybind11's CMake folder, under a path that stays the same so that ccache can hit."""
-    import pybind11
-
     package = Path(pybind11.__file__).parent
     link = folder / "pybind11"
     folder.mkdir(parents=True, exist_ok=True)
@@ -62,8 +62,10 @@ class CMakeBuild(build_ext):
             raise CompileError(f"ascend-kernels: {error}\n{npu_build.OPT_OUT}") from None
 
     def build_libraries(self, npu: npu_build.Target | None) -> None:
-        # An interpreter that was started by its path has its cmake and ninja off the search path.
+        # An interpreter that was started by its path has its ninja off the search path.
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+        # Lets ccache, where it is used, share objects between the folders that pip unpacks into.
+        os.environ.setdefault("CCACHE_BASEDIR", str(ROOT))
         package = Path(self.get_ext_fullpath("ascend_kernels._cpu")).resolve().parent
         definitions: dict[str, object] = {"ASCEND_KERNELS_OUTPUT_DIR": package}
         if npu:
@@ -86,9 +88,8 @@ class CMakeBuild(build_ext):
             ) from None
 
 
-# Where an NPU build may be wanted, a missing compiler must fail the install.
-WANTS_NPU = os.environ.get("ASCEND_KERNELS_CHIP", os.environ.get("ASCEND_HOME_PATH")) or "none"
-if can_compile() or WANTS_NPU.lower() != "none":
+# Where an NPU build is wanted, a missing compiler must fail the install.
+if can_compile() or npu_build.is_wanted():
     # CMake builds every library; one is named here to make the wheel a binary one.
     setup(ext_modules=[Extension("ascend_kernels._cpu", [])], cmdclass={"build_ext": CMakeBuild})
 else:

@@ -60,20 +60,19 @@ class Target:
         }
 
 
+def is_wanted() -> bool:
+    """Whether a chip is named, or CANN is present and the user has not opted out."""
+    if name := os.environ.get("ASCEND_KERNELS_CHIP"):
+        return name.lower() != "none"
+    return bool(os.environ.get("ASCEND_HOME_PATH") or _set_env_scripts())
+
+
 def find_target() -> Target | None:
-    """The CANN install and chip to build for; None if there is no CANN, or the user opted out."""
-    name = os.environ.get("ASCEND_KERNELS_CHIP", "")
-    if name.lower() == "none":
+    """The CANN install and the chip to build for, if an NPU build is wanted."""
+    if not is_wanted():
         return None
     cann = _find_cann()
-    if cann is None:
-        if name:
-            raise NpuBuildError(
-                f"ASCEND_KERNELS_CHIP is {name}, but ASCEND_HOME_PATH is not set. "
-                "Install CANN 8.5 or later and source its set_env.sh."
-            )
-        return None
-    name = name or _detect_soc(cann)
+    name = os.environ.get("ASCEND_KERNELS_CHIP") or _detect_soc(cann)
     chip = _CHIPS["chip_family"](name)
     if chip is None:
         raise NpuBuildError(
@@ -99,18 +98,20 @@ def find_torch() -> dict[str, object]:
     )
 
 
-def _find_cann() -> Path | None:
-    if home := os.environ.get("ASCEND_HOME_PATH"):
-        if not Path(home).is_dir():
-            raise NpuBuildError(f"ASCEND_HOME_PATH is {home}, which is not a folder.")
-        return Path(home).resolve()
-    for folder in _INSTALL_FOLDERS:
-        for script in (folder / "cann/set_env.sh", folder / "ascend-toolkit/set_env.sh"):
-            if os.path.exists(script):
-                raise NpuBuildError(
-                    f"CANN is installed, but ASCEND_HOME_PATH is not set. Run: source {script}"
-                )
-    return None
+def _set_env_scripts() -> list[Path]:
+    names = ("cann/set_env.sh", "ascend-toolkit/set_env.sh")
+    scripts = [folder / name for folder in _INSTALL_FOLDERS for name in names]
+    return list(filter(os.path.exists, scripts))
+
+
+def _find_cann() -> Path:
+    home = os.environ.get("ASCEND_HOME_PATH")
+    if not home:
+        script = next(iter(_set_env_scripts()), "<CANN 8.5 or later>/set_env.sh")
+        raise NpuBuildError(f"ASCEND_HOME_PATH is not set. Run: source {script}")
+    if not Path(home).is_dir():
+        raise NpuBuildError(f"ASCEND_HOME_PATH is {home}, which is not a folder.")
+    return Path(home).resolve()
 
 
 def _detect_soc(cann: Path) -> str:

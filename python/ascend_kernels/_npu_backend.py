@@ -65,6 +65,12 @@ def plain_format(tensor: torch.Tensor) -> torch.Tensor:
     return plain
 
 
+def write_back(tensor: torch.Tensor, plain: torch.Tensor) -> None:
+    """Stores in `tensor` the values of the copy that `plain_format` made of it."""
+    # Within one format this is a copy of bytes. Across formats, torch_npu's copy_ can lose it.
+    tensor.copy_(_torch_npu().npu_format_cast(plain, int(torch.ops.npu.get_npu_format(tensor))))
+
+
 def refuse_graph_capture(device: torch.device) -> None:
     """Raises if a random draw on `device` would be recorded into a graph."""
     npu = _torch_npu().npu

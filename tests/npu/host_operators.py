@@ -1,0 +1,63 @@
+"""Gives the stand-in NPU the built-in operators that CANN would supply, by computing on the CPU.
+
+They wait for the stream, so tests of ordering use only `copy_`, which the runtime itself queues.
+"""
+
+import warnings
+from functools import partial
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+# These allocate, view or copy, and work as they are.
+_LEFT_TO_TORCH_NPU = """
+    _copy_from _copy_from_and_resize _local_scalar_dense _pin_memory _reshape_alias _to_copy
+    as_strided as_strided_ clone contiguous copy_ empty empty_like empty_strided is_pinned is_set_to
+    new_empty new_empty_strided record_stream resize_ resize_as_ set_ squeeze to unfold unsqueeze
+    view view_as_complex view_as_real
+"""
+_LIBRARY = torch.library.Library("aten", "IMPL")
+
+
+def _on_host(operator, *args, **kwargs):
+    device = kwargs.get("device")
+    originals = {}
+
+    def to_host(tensor):
+        nonlocal device
+        if not tensor.is_npu:
+            return tensor
+        device = device or tensor.device
+        copy = tensor.cpu()
+        originals[id(copy)] = tensor
+        return copy
+
+    args, kwargs = tree_map_only(torch.Tensor, to_host, (args, kwargs))
+    if "device" in kwargs:
+        kwargs["device"] = torch.device("cpu")
+    result = operator(*args, **kwargs)
+
+    def write_back(copy):
+        if id(copy) in originals:
+            originals[id(copy)].resize_(copy.shape).copy_(copy)
+
+    parameters = operator._schema.arguments
+    given = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
+    for parameter in parameters:
+        if parameter.alias_info and parameter.alias_info.is_write:
+            tree_map_only(torch.Tensor, write_back, given.get(parameter.name))
+    return tree_map_only(
+        torch.Tensor, lambda x: originals[id(x)] if id(x) in originals else x.to(device), result
+    )
+
+
+def install():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns of each kernel that is replaced
+        for name in torch._C._dispatch_get_registrations_for_dispatch_key("PrivateUse1"):
+            namespace, _, full_name = name.partition("::")
+            packet, _, overload = full_name.partition(".")
+            is_built_in = namespace == "aten" and hasattr(torch.ops.aten, packet)
+            if is_built_in and packet not in _LEFT_TO_TORCH_NPU.split():
+                operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+                _LIBRARY.impl(operator, partial(_on_host, operator), "PrivateUse1")

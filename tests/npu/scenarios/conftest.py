@@ -1,0 +1,25 @@
+"""These tests run in the environment that npu/install.py makes: `make test-torch-npu`."""
+
+import warnings
+
+import pytest
+import torch
+
+from ascend_kernels import _npu_backend
+from npu import host_operators
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _stand_in_npu():
+    assert _npu_backend.unavailable_reason() is None
+    torch.npu.init()
+    host_operators.install()
+
+
+@pytest.fixture(autouse=True)
+def _only_kernels_run():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", message=".*torch formula")
+        yield
+    for index in range(torch.npu.device_count()):
+        torch.npu.synchronize(index)  # raises whatever the simulator found

@@ -1,0 +1,1 @@
+# CMake requires this file. The stand-in compiler needs no trial.

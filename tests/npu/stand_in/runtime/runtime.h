@@ -1,0 +1,38 @@
+// What the parts of the stand-in ACL runtime share. Device memory is host memory, and a stream
+// runs its work only when something waits for it, so a missing wait always shows.
+#pragma once
+
+#include <acl/acl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+namespace stand_in {
+
+inline constexpr int kDevices = 2;
+
+struct Chip {
+  const char* soc;
+  uint32_t cores;
+  uint64_t ub_bytes;
+  uint64_t l2_bytes;
+};
+// The one that STAND_IN_SOC names; by default an Ascend910B3.
+const Chip& CurrentChip();
+// The calling thread's.
+int CurrentDevice();
+// Makes `error` the calling thread's last error, and returns it.
+aclError Fail(aclError error);
+
+// The size of each allocation, by address.
+std::map<uintptr_t, size_t> DeviceMemory();
+
+// Refuses a stream of another device than the current one. If `work` throws, every later wait
+// fails.
+aclError Submit(aclrtStream stream, std::function<void()> work);
+aclError FinishDevice(int device);
+
+}  // namespace stand_in

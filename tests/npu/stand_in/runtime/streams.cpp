@@ -1,0 +1,209 @@
+// Lazy streams, events and graph capture.
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "runtime.h"
+
+namespace stand_in {
+namespace {
+
+using Graph = std::vector<std::function<void()>>;
+
+struct Stream {
+  int device;
+  uint32_t core_limit;
+  std::deque<std::function<void()>> pending = {};
+  uint64_t started = 0;
+  Graph* capture = nullptr;
+
+  uint64_t End() const { return started + pending.size(); }
+};
+
+// A position in a stream, and when the stream reached it.
+struct Event {
+  Stream* stream = nullptr;
+  uint64_t position = 0;
+  std::chrono::steady_clock::time_point time;
+};
+
+// Recursive, because work that waits for an event runs another stream.
+std::recursive_mutex mutex;
+// Never destroyed: torch_npu still waits for streams while the process exits.
+auto& streams = *new std::deque<Stream>;
+auto& fault = *new std::string;
+
+// While a test holds the queue, no thread but the test's own can submit work.
+std::condition_variable_any queue_released;
+std::thread::id queue_holder;
+bool hold_expired = false;
+
+Stream& ToStream(aclrtStream stream) { return *static_cast<Stream*>(stream); }
+
+aclError RunUntil(Stream* stream, uint64_t position) {
+  const std::lock_guard lock(mutex);
+  while (stream != nullptr && stream->started < position) {
+    const auto work = std::move(stream->pending.front());
+    stream->pending.pop_front();
+    ++stream->started;
+    try {
+      work();
+    } catch (const std::exception& error) {
+      fault = error.what();
+    }
+  }
+  return fault.empty() ? ACL_SUCCESS : Fail(ACL_ERROR_RT_VECTOR_CORE_EXCEPTION);
+}
+
+}  // namespace
+
+aclError Submit(aclrtStream handle, std::function<void()> work) {
+  std::unique_lock lock(mutex);
+  const auto may_pass = [] {
+    return queue_holder == std::thread::id() || queue_holder == std::this_thread::get_id();
+  };
+  // Only a holder that waits for the queue lets this expire; otherwise it would hang.
+  if (!queue_released.wait_for(lock, std::chrono::seconds(20), may_pass)) hold_expired = true;
+  Stream& stream = ToStream(handle);
+  if (stream.device != CurrentDevice()) return Fail(ACL_ERROR_RT_STREAM_CONTEXT);
+  if (stream.capture != nullptr) {
+    stream.capture->push_back(std::move(work));
+  } else {
+    stream.pending.push_back(std::move(work));
+  }
+  return ACL_SUCCESS;
+}
+
+aclError FinishDevice(int device) {
+  const std::lock_guard lock(mutex);
+  aclError error = ACL_SUCCESS;
+  for (Stream& stream : streams) {
+    if (stream.device == device) error = RunUntil(&stream, stream.End());
+  }
+  return error;
+}
+
+extern "C" {
+
+void stand_in_hold_queue() {
+  const std::lock_guard lock(mutex);
+  queue_holder = std::this_thread::get_id();
+}
+
+// False if the holder had waited for the queue in the meantime.
+bool stand_in_release_queue() {
+  const std::lock_guard lock(mutex);
+  queue_holder = std::thread::id();
+  queue_released.notify_all();
+  return !std::exchange(hold_expired, false);
+}
+
+const char* aclGetRecentErrMsg() { return fault.c_str(); }
+
+aclError aclrtCreateStream(aclrtStream* stream) {
+  const std::lock_guard lock(mutex);
+  *stream = &streams.emplace_back(Stream{CurrentDevice(), CurrentChip().cores});
+  return ACL_SUCCESS;
+}
+
+aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
+  return aclrtCreateStream(stream);
+}
+
+aclError aclrtSetStreamResLimit(aclrtStream stream, aclrtDevResLimitType type, uint32_t cores) {
+  if (type == ACL_RT_DEV_RES_VECTOR_CORE) ToStream(stream).core_limit = cores;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtGetStreamResLimit(aclrtStream stream, aclrtDevResLimitType, uint32_t* cores) {
+  *cores = ToStream(stream).core_limit;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtResetStreamResLimit(aclrtStream stream) {
+  return aclrtSetStreamResLimit(stream, ACL_RT_DEV_RES_VECTOR_CORE, CurrentChip().cores);
+}
+
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+  const std::lock_guard lock(mutex);
+  return RunUntil(&ToStream(stream), ToStream(stream).End());
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
+  return aclrtSynchronizeStream(stream);
+}
+
+aclError aclrtSynchronizeDevice() { return FinishDevice(CurrentDevice()); }
+
+// An event is never freed, since work that is still pending may name it.
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) {
+  *event = new Event;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag) {
+  return aclrtCreateEventWithFlag(event, flag);
+}
+
+aclError aclrtRecordEvent(aclrtEvent handle, aclrtStream stream) {
+  auto* event = static_cast<Event*>(handle);
+  const aclError error = Submit(stream, [=] { event->time = std::chrono::steady_clock::now(); });
+  const std::lock_guard lock(mutex);
+  event->stream = &ToStream(stream);
+  event->position = event->stream->End();
+  return error;
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent handle) {
+  const auto* event = static_cast<Event*>(handle);
+  return RunUntil(event->stream, event->position);
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent handle) {
+  const Event event = *static_cast<Event*>(handle);
+  return Submit(stream, [=] { RunUntil(event.stream, event.position); });
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent handle, aclrtEventRecordedStatus* status) {
+  const std::lock_guard lock(mutex);
+  const auto* event = static_cast<Event*>(handle);
+  const bool reached = event->stream == nullptr || event->stream->started >= event->position;
+  *status = reached ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end) {
+  const auto elapsed = static_cast<Event*>(end)->time - static_cast<Event*>(start)->time;
+  *milliseconds = std::chrono::duration<float, std::milli>(elapsed).count();
+  return ACL_SUCCESS;
+}
+
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode) {
+  ToStream(stream).capture = new Graph;
+  return ACL_SUCCESS;
+}
+
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
+                                aclmdlRI* graph) {
+  *graph = ToStream(stream).capture;
+  *status = *graph ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  return ACL_SUCCESS;
+}
+
+aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph) {
+  *graph = std::exchange(ToStream(stream).capture, nullptr);
+  return ACL_SUCCESS;
+}
+
+aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream) {
+  return Submit(stream, [=] {
+    for (const auto& work : *static_cast<Graph*>(graph)) work();
+  });
+}
+
+}  // extern "C"
+}  // namespace stand_in
