@@ -141,7 +141,8 @@ def _other_chips(dtype: str) -> Iterator[Case]:
 
 def _by_operator(section: Callable[[str], Iterator[Case]]) -> list[Case]:
     cases = [case for dtype in DTYPES for case in section(dtype)]
-    order = list(dict.fromkeys((case.label, case.chip) for case in reversed(cases)))[::-1]
+    # Every operator has a float16 case, so those give the order.
+    order = [(case.label, case.chip) for case in section("f16")]
     return sorted(cases, key=lambda case: order.index((case.label, case.chip)))
 
 

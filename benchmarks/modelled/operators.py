@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import torch
 from tabulate import tabulate
+from torch.autograd import profiler_legacy  # The newer profiler logs every start and stop.
 
 from ascend_kernels import _backend
 from ascend_kernels.simulator._report import bound_by, floor_us
@@ -67,9 +68,10 @@ def _total_us(run: Run) -> float:
 
 def _run_ours(job: Job) -> tuple[Run, bool]:
     session = Session(job.chip, timing_only=True)
+    profile = profiler_legacy.profile(record_shapes=True)  # type: ignore[no-untyped-call]
     with (
         _backend._choose(_backend._Choice("simulator", session)),
-        torch.autograd.profiler.profile(use_kineto=False, record_shapes=True) as profile,
+        profile,
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("error", "ascend_kernels: .* torch formula")
@@ -77,7 +79,7 @@ def _run_ours(job: Job) -> tuple[Run, bool]:
     # The generator's state is two numbers, and may be copied.
     copied = any(
         event.name == "aten::copy_" and torch.Size(event.input_shapes[0]).numel() > 2
-        for event in profile.function_events
+        for event in profile.function_events or ()
     )
     return session.run, copied
 

@@ -33,7 +33,9 @@ def _kernels(chip: str) -> dict[str, Kernel]:
     return compile_kernels(Path(__file__).with_name("kernels.asc"), _ENTRIES + registers, chip=chip)
 
 
-def _workload(entry: str, *arguments: object, outputs: Sequence[torch.Tensor] = ()) -> Workload:
+def _workload(
+    entry: str, *arguments: torch.Tensor | int | bytes | None, outputs: Sequence[torch.Tensor] = ()
+) -> Workload:
     def launch(chip: str, cores: int) -> Launch:
         kernel = _kernels(chip)[entry]
         return kernel.launch(*arguments, cores=cores, outputs=outputs, timing_only=True).launches[0]

@@ -63,10 +63,10 @@ double MemorySystem::Queue(double memory_bytes, double hit_bytes, double start_n
   const double wait_ns = std::max(0.0, memory_free_ns_ - start_ns);
   const double efficiency =
       1 - (1 - memory.idle_efficiency) * memory.ramp_ns / (memory.ramp_ns + wait_ns);
-  const double service_ns =
-      memory_bytes / (memory.memory_bytes_per_ns * efficiency) + hit_bytes / memory.l2_bytes_per_ns;
-  memory_busy_ns_ += service_ns;
-  return memory_free_ns_ = start_ns + wait_ns + service_ns;
+  const double miss_ns = memory_bytes / memory.memory_bytes_per_ns;
+  const double hit_ns = hit_bytes / memory.l2_bytes_per_ns;
+  memory_busy_ns_ += miss_ns + hit_ns;
+  return memory_free_ns_ = start_ns + wait_ns + miss_ns / efficiency + hit_ns;
 }
 
 MemorySystem::Served MemorySystem::Serve(uint32_t core, const Transfer& transfer, bool store,

@@ -130,7 +130,7 @@ struct Result {
   double launch_us = 0;  // What an empty kernel on as many cores takes.
   // Busy time by Pipe, averaged over cores. A copy is busy while it stalls on memory.
   std::array<double, kPipes> pipe_us{};
-  double memory_us = 0;  // Busy time of the memory that all cores share.
+  double memory_us = 0;  // What the memory that all cores share needs, at its full speed.
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
   std::vector<Span> timeline;  // The first few thousand spans of the first and the last core.
