@@ -7,6 +7,7 @@
 #include "csrc/simulator/float16.h"
 #include "csrc/simulator/include/ascend_sim/calls.h"
 #include "csrc/simulator/lanes.h"
+#include "csrc/simulator/vectorised.h"
 
 namespace ascend_kernels::sim {
 namespace {
@@ -81,8 +82,8 @@ int32_t Saturate(float value) {
   return value != value ? 0 : value >= 0x1p31f ? INT32_MAX : inside;
 }
 
-bool ConvertQuickly(Type to, Type from, Rounding rounding, uint8_t* dst, const uint8_t* src,
-                    int lanes) {
+ASCEND_SIM_VECTORISED bool ConvertQuickly(Type to, Type from, Rounding rounding, uint8_t* dst,
+                                          const uint8_t* src, int lanes) {
   const bool nearest = rounding == Rounding::kNone || rounding == Rounding::kEven;
   const auto is = [&](Type source, Type target) { return from == source && to == target; };
   if (is(Type::kF32, Type::kI32) && rounding == Rounding::kTruncate) {

@@ -8,6 +8,7 @@ namespace ascend_kernels::sim {
 namespace {
 
 constexpr int32_t kAutoSyncId = 7;
+constexpr uint64_t kKeepsInfinities = uint64_t{1} << 48;
 
 std::string NameOf(Event event) { return Format("%s_%s", NameOf(event.from), NameOf(event.to)); }
 
@@ -34,6 +35,7 @@ void Core::Start(const LaunchOptions& launch, GlobalMemory& global, timing::Core
   count = core_count;
   computes = tracks_hazards = !launch.timing_only;
   failure = nullptr;
+  saturates = launch.starts_saturating && arch() != Arch::k310P;
   mask = {};
   scope = {};
   raised_.clear();
@@ -185,6 +187,14 @@ int32_t FreeEventId(const Call& call, Event event, bool take) {
 
 void ReleaseEventId(const Call& call, Event event, int32_t id) {
   Enter(call).ReleaseEventId(event, InRange(call, "the event id", id, 0, kEventIds - 1));
+}
+
+uint64_t GetControl() { return Running().saturates ? 0 : kKeepsInfinities; }
+
+void SetControl(const Call& call, uint64_t bits) {
+  Core& core = Enter(call);
+  if (bits & ~kKeepsInfinities) Fail("the simulator has only bit 48 of CTRL");
+  core.saturates = bits == 0;
 }
 
 void SetMaskMode(bool counter) { Running().mask.counter = counter; }

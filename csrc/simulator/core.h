@@ -73,6 +73,7 @@ struct Core {
   Call call{};
   std::exception_ptr failure;  // Of a destructor, which could not throw it.
 
+  bool saturates = false;
   MaskRegister mask;
   RegisterScope scope;
   Buffers buffers;

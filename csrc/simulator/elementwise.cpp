@@ -168,8 +168,10 @@ void PrepareSelect(Core& core) {
 
 void Execute(Core& core, Operation operation, const Sweep& sweep, const Operand& dst,
              const std::array<const Operand*, 3>& sources) {
-  Instruction in{
-      {operation.op, operation.mode, dst.type, sources[0]->type}, sweep, {"dst", dst, sweep}, {}};
+  Instruction in{{operation.op, operation.mode, dst.type, sources[0]->type, core.saturates},
+                 sweep,
+                 {"dst", dst, sweep},
+                 {}};
   constexpr const char* kRoles[] = {"src0", "src1", "the bit mask"};
   const bool binary = sources[1]->kind == Operand::Kind::kTensor;
   core.Issue(Agent::kV);

@@ -19,15 +19,15 @@ Pipe PipeOfCell(uint32_t cell) { return static_cast<Pipe>(cell % kPipes); }
 
 const char* Does(Access access) { return access == Access::kRead ? "reads" : "writes"; }
 
-// Calls `visit(cell, index)` for the first cell of each run of equal ones.
+// Calls `visit(cell, index, length)` for each run of equal cells.
 template <typename Visit>
 void ForEachRun(const uint32_t* cells, int64_t first, int64_t end, Visit visit) {
   uint32_t differences = 0;
   for (int64_t i = first; i < end; ++i) differences |= cells[i] ^ cells[first];
-  visit(cells[first], first);
-  if (differences == 0) return;
-  for (int64_t i = first + 1; i < end; ++i) {
-    if (cells[i] != cells[i - 1]) visit(cells[i], i);
+  for (int64_t i = differences == 0 ? end : first + 1; i <= end; ++i) {
+    if (i < end && cells[i] == cells[first]) continue;
+    visit(cells[first], first, i - first);
+    first = i;
   }
 }
 
@@ -50,30 +50,37 @@ GlobalMemory::GlobalMemory(const std::vector<Region>& regions, bool exact) : reg
   }
 }
 
+// Pages from calloc cost nothing until touched, so a small view of a vast tensor stays cheap.
+GlobalMemory::Cells GlobalMemory::Arena::Allocate() const {
+  Cells cells(static_cast<Cell*>(std::calloc(End(end), sizeof(Cell))), std::free);
+  if (!cells) throw std::bad_alloc();
+  return cells;
+}
+
 void GlobalMemory::AddCells(Arena& arena, const std::vector<const Region*>& members) {
-  bool writable = false, gaps = false;
+  std::vector<std::pair<RegionRows, Cell>> parts;
   uintptr_t alignments = 0;
   for (const Region* region : members) {
-    writable |= region->writable;
-    gaps |= !region->readable || !RegionRows(*region).IsOneRow();
+    const RegionRows rows(*region);
+    const Cell rights = (region->readable ? kReadable : 0) | (region->writable ? kWritable : 0);
+    if (parts.empty() || parts.back().second != rights || !parts.back().first.Absorb(rows)) {
+      parts.emplace_back(rows, rights);
+    }
+    arena.writable |= region->writable;
     alignments |= region->element_bytes | (region->address - arena.begin);
   }
-  if (!writable && !gaps) return;
-  arena.granule_shift = __builtin_ctzl(alignments);
-  // Pages from calloc cost nothing until touched, so a small view of a vast tensor stays cheap.
-  const auto allocate = [&](Cells& cells) {
-    cells.reset(static_cast<Cell*>(std::calloc(arena.End(arena.end), sizeof(Cell))));
-    if (!cells) throw std::bad_alloc();
+  const auto plain = [](const auto& part) {
+    return part.first.IsOneRow() && part.second == kReadable;
   };
-  allocate(arena.writes);
-  if (writable) allocate(arena.reads);
-  for (const Region* region : members) {
-    const Cell rights = (region->readable ? kReadable : 0) | (region->writable ? kWritable : 0);
-    RegionRows(*region).ForEach([&](uintptr_t begin, uintptr_t end) {
+  if (std::all_of(parts.begin(), parts.end(), plain)) return;
+  arena.granule_shift = __builtin_ctzl(alignments);
+  arena.writes = arena.Allocate();
+  for (const auto& part : parts) {
+    part.first.ForEach([&, rights = part.second](uintptr_t begin, uintptr_t end) {
       Cell* const first = arena.writes.get() + arena.First(begin);
       Cell* const last = arena.writes.get() + arena.End(end);
       // Reading a fresh page before writing it would fault twice.
-      if (region == members.front()) return std::fill(first, last, rights);
+      if (&part == &parts.front()) return std::fill(first, last, rights);
       for (Cell* cell = first; cell < last; ++cell) *cell |= rights;
     });
   }
@@ -115,6 +122,11 @@ void GlobalMemory::CheckOrder(const Hazards& hazards, Cell earlier, Access their
     Fail("it %s %s, which core %ld also %s (%s)", Does(ours), Locate(address).c_str(),
          after - core_starts_.begin() - 1, Does(theirs), hazards.DescribeStamp(stamp).c_str());
   }
+  const bool cached = theirs == Access::kWrite && PipeOfCell(earlier) == Pipe::kS;
+  if (cached && hazards.agent() != Agent::kS && stamp > core_starts_.front()) {
+    Fail("it %s %s, which %s wrote to a cache that copies do not see", Does(ours),
+         Locate(address).c_str(), hazards.DescribeStamp(stamp).c_str());
+  }
   if (!hazards.IsComplete(PipeOfCell(earlier), stamp)) {
     Fail("race in global memory: it %s %s, which %s %s, and nothing makes %s wait for %s",
          Does(ours), Locate(address).c_str(), hazards.DescribeStamp(stamp).c_str(), Does(theirs),
@@ -126,13 +138,14 @@ void GlobalMemory::Read(const Hazards& hazards, uintptr_t address, int64_t bytes
   Arena& arena = Enclosing(address, bytes, Access::kRead);
   if (!arena.writes) return;
   const int64_t first = arena.First(address), end = arena.End(address + bytes);
-  ForEachRun(arena.writes.get(), first, end, [&](Cell cell, int64_t index) {
+  ForEachRun(arena.writes.get(), first, end, [&](Cell cell, int64_t index, int64_t) {
     const uintptr_t at = arena.begin + (index << arena.granule_shift);
     if (cell >= kFirstTouch) return CheckOrder(hazards, cell, Access::kWrite, Access::kRead, at);
     if (cell == kWritable) Fail("it reads %s before anything writes it", Locate(at).c_str());
     if (cell == 0) FailOutside(at, Access::kRead);
   });
-  if (!arena.reads) return;
+  if (!arena.writable) return;
+  if (!arena.reads) arena.reads = arena.Allocate();
   // Another core's read stays on record, since no later write can be ordered with it.
   const Cell touch = Touch(hazards);
   for (Cell *cell = &arena.reads[first], *last = cell + (end - first); cell < last; ++cell) {
@@ -150,15 +163,17 @@ void GlobalMemory::Write(const Hazards& hazards, uintptr_t address, int64_t byte
   const auto address_of = [&](int64_t index) {
     return arena.begin + (index << arena.granule_shift);
   };
-  ForEachRun(arena.writes.get(), first, end, [&](Cell cell, int64_t index) {
+  ForEachRun(arena.writes.get(), first, end, [&](Cell cell, int64_t index, int64_t length) {
     if (cell == 0) FailOutside(address_of(index), Access::kWrite);
     if (cell == kReadable) fail_input(address_of(index));
-    if (cell < kFirstTouch) return;
+    if (cell < kFirstTouch) return void(arena.written += length);
     CheckOrder(hazards, cell, Access::kWrite, Access::kWrite, address_of(index));
   });
-  ForEachRun(arena.reads.get(), first, end, [&](Cell cell, int64_t index) {
-    if (cell != 0) CheckOrder(hazards, cell, Access::kRead, Access::kWrite, address_of(index));
-  });
+  if (arena.reads) {
+    ForEachRun(arena.reads.get(), first, end, [&](Cell cell, int64_t index, int64_t) {
+      if (cell != 0) CheckOrder(hazards, cell, Access::kRead, Access::kWrite, address_of(index));
+    });
+  }
   if (hazards.agent() == Agent::kS) CheckCacheLine(arena, address);
   std::fill(arena.writes.get() + first, arena.writes.get() + end, Touch(hazards));
 }
@@ -179,6 +194,7 @@ std::string GlobalMemory::DescribeUnwritten() {
   for (const Region& region : regions_) {
     const Arena* arena = Find(region.address);
     if (!region.must_be_written || arena == nullptr || !arena->writes) continue;
+    if (arena->written == arena->End(arena->end)) continue;
     RegionRows(region).ForEach([&](uintptr_t begin, uintptr_t end) {
       const Cell* first = arena->writes.get() + arena->First(begin);
       const Cell* last = arena->writes.get() + arena->End(end);

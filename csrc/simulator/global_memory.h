@@ -37,9 +37,12 @@ class GlobalMemory {
     uintptr_t begin, end;
     int granule_shift = 0;
     Cells writes{nullptr, std::free};  // Null where all is readable and nothing writable.
-    Cells reads{nullptr, std::free};   // Null where nothing is writable.
+    Cells reads{nullptr, std::free};   // Null until something writable could have been read.
+    bool writable = false;
+    int64_t written = 0;  // Granules.
 
     int64_t First(uintptr_t address) const { return (address - begin) >> granule_shift; }
+    Cells Allocate() const;
     int64_t End(uintptr_t address) const { return ((address - 1 - begin) >> granule_shift) + 1; }
   };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "csrc/simulator/error.h"
+#include "csrc/simulator/vectorised.h"
 
 namespace ascend_kernels::sim {
 namespace {
@@ -14,6 +15,15 @@ constexpr Stamp kMostStamps = (1 << 30) - 1;
 template <typename Enum>
 constexpr int Index(Enum value) {
   return static_cast<int>(value);
+}
+
+// The first stamp above `complete` that is not `now`, or `last`.
+ASCEND_SIM_VECTORISED const Stamp* FindPending(const Stamp* first, const Stamp* last,
+                                               Stamp complete, Stamp now) {
+  const auto pending = [=](Stamp stamp) -> int { return (stamp > complete) & (stamp != now); };
+  int any = 0;
+  for (const Stamp* stamp = first; stamp < last; ++stamp) any |= pending(*stamp);
+  return any == 0 ? last : std::find_if(first, last, pending);
 }
 
 }  // namespace
@@ -46,14 +56,9 @@ std::optional<Conflict> Hazards::Scan(Agent agent, Access earlier, int64_t begin
                                       Stamp complete) const {
   if (latest_[Index(agent)] <= complete) return std::nullopt;
   const Stamp* stamps = stamps_[Index(agent)][Index(earlier)];
-  const auto pending = [complete, now = now_](Stamp stamp) -> int {
-    return (stamp > complete) & (stamp != now);
-  };
-  const Stamp *first = stamps + begin / kBlockBytes, *last = stamps + BlocksIn(end);
-  int any = 0;
-  for (const Stamp* stamp = first; stamp < last; ++stamp) any |= pending(*stamp);
-  if (any == 0) return std::nullopt;
-  const Stamp* found = std::find_if(first, last, pending);
+  const Stamp* last = stamps + BlocksIn(end);
+  const Stamp* found = FindPending(stamps + begin / kBlockBytes, last, complete, now_);
+  if (found == last) return std::nullopt;
   return Conflict{agent, earlier, *found, (found - stamps) * kBlockBytes};
 }
 

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <type_traits>
 
 #include "csrc/simulator/elementary.h"
-#include "csrc/simulator/error.h"
 #include "csrc/simulator/float16.h"
+#include "csrc/simulator/vectorised.h"
 
 namespace ascend_kernels::sim {
 namespace {
@@ -42,7 +43,8 @@ void CompareLanes(Comparison comparison, uint8_t* dst, const Sources& src, int l
   PackBits(dst, flags, lanes);
 }
 
-void ComputeFloats(Op op, uint8_t mode, uint8_t* dst, const Sources& src, int lanes) {
+ASCEND_SIM_VECTORISED void ComputeFloats(Op op, uint8_t mode, uint8_t* dst, const Sources& src,
+                                         int lanes) {
   const auto unary = [&](auto function) { Map<float>(dst, lanes, function, src[0]); };
   const auto binary = [&](auto function) { Map<float>(dst, lanes, function, src[0], src[1]); };
   switch (op) {
@@ -79,7 +81,7 @@ void ComputeFloats(Op op, uint8_t mode, uint8_t* dst, const Sources& src, int la
       unary([](float a) { return 1 / a; });
       break;
     default:
-      Fail("the simulator has no such floating-point operation");
+      std::abort();  // The headers let no other through.
   }
   if (mode == kEstimate) Map<float>(dst, lanes, [](float a) { return Coarsen(a); }, dst);
 }
@@ -136,8 +138,14 @@ void ComputeIntegers(Op op, uint8_t mode, uint8_t* dst, const Sources& src, int 
     case Op::kCompare:
       return CompareLanes<T>(static_cast<Comparison>(mode), dst, src, lanes);
     default:
-      Fail("the simulator has no such integer operation");
+      std::abort();
   }
+}
+
+// Random number generators spend their time here.
+ASCEND_SIM_VECTORISED void ComputeWords(Op op, uint8_t mode, uint8_t* dst, const Sources& src,
+                                        int lanes) {
+  ComputeIntegers<int32_t>(op, mode, dst, src, lanes);
 }
 
 void ComputeNarrowFloats(const LaneOperation& operation, uint8_t* dst, const Sources& src,
@@ -153,7 +161,7 @@ void ComputeNarrowFloats(const LaneOperation& operation, uint8_t* dst, const Sou
 
 void ComputeArithmetic(const LaneOperation& operation, uint8_t* dst, const Sources& src,
                        int lanes) {
-  const auto [op, mode, dst_type, src_type] = operation;
+  const auto [op, mode, dst_type, src_type, saturates] = operation;
   switch (src_type) {
     case Type::kF32:
       return ComputeFloats(op, mode, dst, src, lanes);
@@ -162,7 +170,7 @@ void ComputeArithmetic(const LaneOperation& operation, uint8_t* dst, const Sourc
     case Type::kU16:
       return ComputeIntegers<uint16_t>(op, mode, dst, src, lanes);
     case Type::kI32:
-      return ComputeIntegers<int32_t>(op, mode, dst, src, lanes);
+      return ComputeWords(op, mode, dst, src, lanes);
     case Type::kU32:
       return ComputeIntegers<uint32_t>(op, mode, dst, src, lanes);
     default:
@@ -199,9 +207,7 @@ void SelectLanes(uint8_t* dst, const Sources& src, int lanes) {
   }
 }
 
-}  // namespace
-
-void Compute(const LaneOperation& operation, uint8_t* dst, const Sources& src, int lanes) {
+void ComputeIeee(const LaneOperation& operation, uint8_t* dst, const Sources& src, int lanes) {
   const auto [a, b, c] = src;
   const int bytes = lanes * BytesOf(operation.src);
   Piece first;
@@ -250,6 +256,23 @@ void Compute(const LaneOperation& operation, uint8_t* dst, const Sources& src, i
   }
 }
 
+void Saturate(uint16_t infinity, uint8_t* dst, int lanes) {
+  const auto saturate = [=](uint16_t bits) {
+    const int magnitude = bits & 0x7FFF;
+    return magnitude < infinity ? bits : magnitude == infinity ? bits - 1 : 0;
+  };
+  Map<uint16_t>(dst, lanes, saturate, dst);
+}
+
+}  // namespace
+
+void Compute(const LaneOperation& operation, uint8_t* dst, const Sources& src, int lanes) {
+  ComputeIeee(operation, dst, src, lanes);
+  if (!operation.saturates || operation.op == Op::kCopy || operation.op == Op::kSelect) return;
+  if (operation.dst == Type::kF16) Saturate(0x7C00, dst, lanes);
+  if (operation.dst == Type::kBF16) Saturate(0x7F80, dst, lanes);
+}
+
 void Splat(Type type, uint64_t value, uint8_t* dst, int lanes) {
   if (BytesOf(type) == 2) {
     std::fill_n(reinterpret_cast<uint16_t*>(dst), lanes, static_cast<uint16_t>(value));
@@ -271,36 +294,6 @@ void UnpackBits(uint8_t* flags, const uint8_t* bits, int lanes) {
     const uint64_t own_bits = bits[byte] * uint64_t{0x0101010101010101} & 0x8040201008040201;
     const uint64_t eight = (own_bits + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
     std::memcpy(flags + 8 * byte, &eight, sizeof(eight));
-  }
-}
-
-timing::Op CostClass(const LaneOperation& operation) {
-  const auto is_wide_integer = [](Type type) { return type >= Type::kI32 && type != Type::kF32; };
-  const bool integers = is_wide_integer(operation.src) || is_wide_integer(operation.dst);
-  switch (operation.op) {
-    case Op::kAdd:
-    case Op::kSub:
-    case Op::kMul:
-    case Op::kMulHigh:
-      return integers ? timing::Op::kIntegerArithmetic : timing::Op::kSimple;
-    case Op::kCast:
-      return integers ? timing::Op::kIntegerCast : timing::Op::kCast;
-    case Op::kExp:
-      return timing::Op::kExp;
-    case Op::kLn:
-      return timing::Op::kLn;
-    case Op::kSqrt:
-      return timing::Op::kSqrt;
-    case Op::kDiv:
-      return timing::Op::kDiv;
-    case Op::kAxpy:
-      return timing::Op::kAxpy;
-    case Op::kMulAddDst:
-      return timing::Op::kMulAddDst;
-    case Op::kFusedMulAdd:
-      return timing::Op::kFusedMulAdd;
-    default:
-      return timing::Op::kSimple;
   }
 }
 

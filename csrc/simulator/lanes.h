@@ -25,6 +25,7 @@ struct LaneOperation {
   Op op;
   uint8_t mode;
   Type dst, src;
+  bool saturates = false;  // In a 16-bit float result, Inf is the largest value and NaN is 0.
 };
 
 constexpr bool Accumulates(Op op) {
@@ -41,7 +42,35 @@ void ComputeUndefined(const LaneOperation& operation, uint8_t* dst, const Source
                       const Sources& undefined, int lanes);
 
 // The class of instruction that the timing model knows it by.
-timing::Op CostClass(const LaneOperation& operation);
+inline timing::Op CostClass(const LaneOperation& operation) {
+  const auto is_wide_integer = [](Type type) { return type >= Type::kI32 && type != Type::kF32; };
+  const bool integers = is_wide_integer(operation.src) || is_wide_integer(operation.dst);
+  switch (operation.op) {
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kMul:
+    case Op::kMulHigh:
+      return integers ? timing::Op::kIntegerArithmetic : timing::Op::kSimple;
+    case Op::kCast:
+      return integers ? timing::Op::kIntegerCast : timing::Op::kCast;
+    case Op::kExp:
+      return timing::Op::kExp;
+    case Op::kLn:
+      return timing::Op::kLn;
+    case Op::kSqrt:
+      return timing::Op::kSqrt;
+    case Op::kDiv:
+      return timing::Op::kDiv;
+    case Op::kAxpy:
+      return timing::Op::kAxpy;
+    case Op::kMulAddDst:
+      return timing::Op::kMulAddDst;
+    case Op::kFusedMulAdd:
+      return timing::Op::kFusedMulAdd;
+    default:
+      return timing::Op::kSimple;
+  }
+}
 
 // dst[i] = function(src[i]...). No lane depends on another, even when dst is a source.
 template <typename Out, typename In = Out, typename Function, typename... Bytes>

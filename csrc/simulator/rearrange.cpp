@@ -188,6 +188,7 @@ uint64_t GatherMask(const Call& call, const View& dst, const Operand& src, const
       if (built_in ? BuiltInPatternHas(pattern.scalar, lane)
                    : *core.ub.At(bits.Lane(repeat, lane)) >> lane % 8 & 1) {
         addresses.push_back(from.Lane(repeat, lane));
+        if (addresses.size() > kMostUbBytes) Fail("UB overflow: it keeps more than UB can hold");
       }
     });
     kept = addresses.size();

@@ -19,10 +19,17 @@ class RegionRows {
       }
     }
     if (row_bytes_ == 0) axes_.clear();
-    std::sort(axes_.begin(), axes_.end(), [](Axis a, Axis b) { return a.pitch > b.pitch; });
-    for (; !axes_.empty() && axes_.back().pitch <= row_bytes_; axes_.pop_back()) {
-      row_bytes_ += (axes_.back().size - 1) * axes_.back().pitch;
+    Coalesce();
+  }
+
+  // Takes in `other` if it is these rows shifted, as the second half of a packed tensor is.
+  bool Absorb(const RegionRows& other) {
+    if (other.address_ < address_ || other.row_bytes_ != row_bytes_ || other.axes_ != axes_) {
+      return false;
     }
+    axes_.push_back({2, static_cast<int64_t>(other.address_ - address_)});
+    Coalesce();
+    return true;
   }
 
   bool IsOneRow() const { return axes_.empty(); }
@@ -42,7 +49,15 @@ class RegionRows {
  private:
   struct Axis {
     int64_t size, pitch;
+    bool operator==(const Axis& other) const { return size == other.size && pitch == other.pitch; }
   };
+
+  void Coalesce() {
+    std::sort(axes_.begin(), axes_.end(), [](Axis a, Axis b) { return a.pitch > b.pitch; });
+    for (; !axes_.empty() && axes_.back().pitch <= row_bytes_; axes_.pop_back()) {
+      row_bytes_ += (axes_.back().size - 1) * axes_.back().pitch;
+    }
+  }
 
   template <typename Visit>
   void Walk(size_t axis, uintptr_t address, Visit& visit) const {

@@ -202,7 +202,7 @@ void CombineMasks(const Call& call, Op op, Predicate& dst, const Predicate& a, c
 void ComputeRegister(const Call& call, Operation operation, Type type, Register& dst,
                      const RegisterSource& a, const RegisterSource& b, const Predicate* mask,
                      bool merge) {
-  const LaneOperation lanes{operation.op, operation.mode, type, type};
+  const LaneOperation lanes{operation.op, operation.mode, type, type, Running().saturates};
   if (!EnterScoped(call, CostClass(lanes), BytesOf(type)).computes) return;
   if (operation.op == Op::kShiftLeft || operation.op == Op::kShiftRight) {
     InRange(call, "the shift", b.scalar, 0, BitsOf(type));
@@ -246,7 +246,8 @@ void SelectRegister(const Call& call, int lane_bytes, Register& dst, const Regis
 
 void CastRegister(const Call& call, Type to, Type from, Rounding rounding, bool odd, Register& dst,
                   const Register& src, const Predicate& mask, bool merge) {
-  const LaneOperation cast{Op::kCast, static_cast<uint8_t>(rounding), to, from};
+  const LaneOperation cast{Op::kCast, static_cast<uint8_t>(rounding), to, from,
+                           Running().saturates};
   const int lane_bytes = std::max(BytesOf(to), BytesOf(from)), lanes = kRegisterBytes / lane_bytes;
   if (!EnterScoped(call, CostClass(cast), lane_bytes).computes) return;
   Register narrow, result;

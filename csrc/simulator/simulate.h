@@ -31,8 +31,9 @@ struct LaunchOptions {
   const Chip* chip = nullptr;
   std::vector<Region> regions;
   bool auto_sync = false;  // Whether the compiler is taken to insert the barriers that it can.
-  bool timing_only =
-      false;  // Compute and move nothing, and leave out the checks on data and races.
+  // Compute and move nothing, and leave out the checks on data and races.
+  bool timing_only = false;
+  bool starts_saturating = false;  // As CTRL[48] has it. The 310P lacks that bit.
 };
 
 struct LaunchResult {

@@ -68,6 +68,7 @@ ENTRIES = (
     *(f"arithmetic<{name}>" for name in list(C_TYPES)[:6]),
     *(f"cast<{to}, {source}>" for to, source in CASTS),
     *("compare_select<float>", "compare_select<half>"),
+    *("saturating_cast<half>", "saturating_cast<bfloat16_t>"),
 )
 SPECIAL = [0.0, -0.0, math.inf, -math.inf, math.nan, 0.5, 1.5, 2.5, -0.5, -2.5, 65504, 65520, 1e-7]
 
@@ -205,6 +206,15 @@ def test_narrowing_beside_every_16_bit_value_and_tie(kernels, c_type):
         kernels[f"cast<{c_type}, float>"].launch(y, x, MODES.index("RINT"), len(x), outputs=[y])
         kernels[f"cast<float, {c_type}>"].launch(back, y, 0, len(x), outputs=[back])
         torch.testing.assert_close(back, x.to(dtype).float(), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("c_type", ["half", "bfloat16_t"])
+def test_narrowing_saturates_once_the_control_bit_is_cleared(kernels, c_type):
+    x = sample("float", 0)
+    y = torch.empty_like(x, dtype=C_TYPES[c_type])
+    kernels[f"saturating_cast<{c_type}>"].launch(y, x, len(x), outputs=[y])
+    assert x.isnan().any() and x.isinf().any()
+    assert torch.equal(y, x.to(y.dtype).nan_to_num())
 
 
 @pytest.mark.parametrize("c_type", ["float", "half"])

@@ -28,6 +28,7 @@ class SimulatedDevice : public Device {
   void Launch(const LaunchRequest& request) override {
     const LaunchFunction launch = Find(request.kernel);
     LaunchOptions options{request.kernel, &chip_, {}, /*auto_sync=*/false, timing_only_};
+    options.starts_saturating = true;  // The runtime may leave it either way, and this is worse.
     AddRegions(request.inputs, /*outputs=*/false, options.regions);
     AddRegions(request.outputs, /*outputs=*/true, options.regions);
     for (const LaunchResult& result :

@@ -78,6 +78,8 @@ ASCEND_SIM_API void CopyWithinUb(const Call& call, const View& dst, const View& 
                                  const Bursts& bursts);
 
 // The vector pipe.
+ASCEND_SIM_API uint64_t GetControl();
+ASCEND_SIM_API void SetControl(const Call& call, uint64_t bits);
 ASCEND_SIM_API void SetMaskMode(bool counter);
 ASCEND_SIM_API void SetMask(uint64_t high, uint64_t low);
 ASCEND_SIM_API void Elementwise(const Call& call, Operation operation, const Extent& extent,

@@ -6,7 +6,7 @@
 namespace AscendC::Reg {
 
 enum class RegLayout { UNKNOWN = -1, ZERO, ONE };
-// It counts only once a control bit has been cleared, which the simulator has no call for.
+// It counts only once CTRL[60] has been cleared, which the simulator refuses. CTRL[48] decides.
 enum class SatMode { UNKNOWN = -1, NO_SAT, SAT };
 
 struct CastTrait {

@@ -4,6 +4,14 @@
 #include "element_types.h"
 #include "params.h"
 
+#if __NPU_ARCH__ != 2002
+// The CTRL register. With bit 48 clear, 16-bit results saturate.
+inline int64_t get_ctrl() { return static_cast<int64_t>(AscendC::sim::GetControl()); }
+inline void set_ctrl(uint64_t bits, ASCEND_SIM_SITE) {
+  AscendC::sim::SetControl({"set_ctrl", site}, bits);
+}
+#endif
+
 namespace AscendC {
 
 inline int64_t GetBlockIdx() { return sim::CoreIndex(); }
