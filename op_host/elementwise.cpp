@@ -22,6 +22,10 @@ struct Problem {
   int64_t element_bytes;
   Loop cols;
   std::vector<Loop> outer;
+
+  UnitWork Work(int64_t elements) const {
+    return {elements, formula.passes, (formula.outputs + formula.inputs) * element_bytes};
+  }
 };
 
 Problem Describe(const FormulaShape& formula, const ElementwiseOperands& operands,
@@ -128,10 +132,10 @@ std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
   const int64_t capacity = plan.Capacity() / unit;
   if (capacity == 0) return std::nullopt;
   const Loop& rows = problem.outer.front();
-  const int64_t strip_rows =
-      ChooseTile({1, CeilDiv(rows.size, kTransposeRows), 1, unit, capacity, 1, 1, 1, capacity},
-                 problem.platform.cores)
-          .cols;
+  const int64_t strip_rows = ChooseTile({1, CeilDiv(rows.size, kTransposeRows), 1,
+                                         problem.Work(unit), capacity, 1, 1, 1, capacity},
+                                        problem.platform)
+                                 .cols;
   tiling.strip_rows = static_cast<uint32_t>(strip_rows);
   SetGrid(problem, rows, {}, {strip_rows * kTransposeRows, cols}, tiling);
   tiling.ub.total = plan.Place(strip_rows * unit);
@@ -147,9 +151,9 @@ ElementwiseTiling TileAsRows(const Problem& problem) {
   const Loop rows = TakeTileAxis(outer, CeilDiv(capacity, 2 * problem.cols.size));
   // GM is fastest in whole, aligned 512-byte pieces.
   const int64_t step = 512 / problem.element_bytes;
-  const TileShape tile = ChooseTile(
-      {rows.size, problem.cols.size, Product(outer), 1, capacity, block, step, step, capacity},
-      problem.platform.cores);
+  const TileShape tile = ChooseTile({rows.size, problem.cols.size, Product(outer), problem.Work(1),
+                                     capacity, block, step, step, capacity},
+                                    problem.platform);
   SetGrid(problem, rows, outer, tile, tiling);
   tiling.ub.total = plan.Place(tile.rows * RoundUp(tile.cols, block));
   return tiling;

@@ -53,9 +53,10 @@ ExponentialTiling TileExponential(const TensorView& out, const ExponentialDraw& 
   const int64_t per_draw = kPhiloxWords * tiling.threads;
   const int64_t draws = CeilDiv(tiling.elements, per_draw);
   const int64_t busy_threads = std::min(tiling.threads, tiling.elements);
+  const UnitWork thread{1, platform.arch == Arch::k950 ? 120 : 350, ElementBytes(out.dtype)};
   const int64_t tile =
-      ChooseTile({1, busy_threads, draws, 1, capacity, kLanes, kLanes, kLanes, capacity},
-                 platform.cores)
+      ChooseTile({1, busy_threads, draws, thread, capacity, kLanes, kLanes, kLanes, capacity},
+                 platform)
           .cols;
   const int64_t last_threads = std::min(tiling.threads, tiling.elements - (draws - 1) * per_draw);
   tiling.tile_threads = static_cast<uint32_t>(tile);

@@ -97,33 +97,41 @@ Loops FindLoops(const RotaryOperands& operands, size_t dims, int64_t most_rows) 
   return loops;
 }
 
+UnitWork RowWork(const RotaryTiling& tiling, int64_t rows, int64_t bytes) {
+  return {rows * tiling.row_pitch, tiling.swap == Swap::kGather ? 18 : 8, 2 * bytes};
+}
+
 // The axis that is inner in memory is inner in the tile, so that copies are long.
-void ChooseMapTile(const Loops& loops, int64_t most_rows, int64_t row_bytes, int64_t cores,
+void ChooseMapTile(const Loops& loops, int64_t most_rows, int64_t bytes, const Platform& platform,
                    RotaryTiling& tiling) {
   const bool heads_inner = loops.positions.size == 1 ||
                            (loops.heads.size > 1 &&
                             loops.heads.strides[kRotaryOut] < loops.positions.strides[kRotaryOut]);
+  const int64_t row_bytes = tiling.cols * bytes;
   const int64_t inner = heads_inner ? loops.heads.size : loops.positions.size;
   const int64_t outer = heads_inner ? loops.positions.size : loops.heads.size;
   // Fewer heads in a tile mean more tiles for each table that is prepared.
   const int64_t longest =
       heads_inner ? std::max(CeilDiv(kGoodBurstBytes, row_bytes), most_rows / outer) : most_rows;
-  const TileShape tile = ChooseTile(
-      {outer, inner, Product(loops.same_table) * Product(loops.new_table), tiling.row_pitch,
-       most_rows, 1, 1, CeilDiv(kShortestBurstBytes, row_bytes), longest},
-      cores);
+  const TileShape tile =
+      ChooseTile({outer, inner, Product(loops.same_table) * Product(loops.new_table),
+                  RowWork(tiling, 1, bytes), most_rows, 1, 1,
+                  CeilDiv(kShortestBurstBytes, row_bytes), longest},
+                 platform);
   tiling.heads_inner = heads_inner;
   tiling.tile_heads = static_cast<uint32_t>(heads_inner ? tile.cols : tile.rows);
   tiling.tile_positions = static_cast<uint32_t>(heads_inner ? tile.rows : tile.cols);
 }
 
 // Cores share out the positions only, since each sum belongs to one core.
-void ChooseSumTile(const Loops& loops, int64_t most_rows, int64_t cores, RotaryTiling& tiling) {
-  const int64_t positions = ChooseTile({1, loops.positions.size, Product(loops.new_table),
-                                        tiling.row_pitch * loops.heads.size, most_rows, 1, 1,
-                                        CeilDiv(most_rows, loops.heads.size * cores), most_rows},
-                                       cores)
-                                .cols;
+void ChooseSumTile(const Loops& loops, int64_t most_rows, int64_t bytes, const Platform& platform,
+                   RotaryTiling& tiling) {
+  const int64_t positions =
+      ChooseTile({1, loops.positions.size, Product(loops.new_table),
+                  RowWork(tiling, loops.heads.size, bytes), most_rows, 1, 1,
+                  CeilDiv(most_rows, loops.heads.size * platform.cores), most_rows},
+                 platform)
+          .cols;
   const int64_t head_tiles = CeilDiv(loops.heads.size, most_rows / positions);
   tiling.tile_positions = static_cast<uint32_t>(positions);
   tiling.tile_heads = static_cast<uint32_t>(CeilDiv(loops.heads.size, head_tiles));
@@ -169,9 +177,9 @@ RotaryPiece TilePiece(const RotaryOperands& operands, uint32_t segments, const O
   if (most_rows == 0) throw UnsupportedError("the chip reports too small a UB");
   const Loops loops = FindLoops(operands, dims, most_rows);
   if (options.pass == RotaryPass::kTableGrad) {
-    ChooseSumTile(loops, most_rows, options.platform.cores, tiling);
+    ChooseSumTile(loops, most_rows, bytes, options.platform, tiling);
   } else {
-    ChooseMapTile(loops, most_rows, Width(x) * bytes, options.platform.cores, tiling);
+    ChooseMapTile(loops, most_rows, bytes, options.platform, tiling);
   }
   SetGrid(loops, tiling);
   tiling.ub.total = plan.Place(tiling.tile_positions * tiling.tile_heads * tiling.row_pitch);

@@ -4,24 +4,31 @@
 #include <limits>
 
 #include "op_host/integer.h"
+#include "op_kernel/common/units.h"
 
 namespace ascend_kernels {
 namespace {
 
-// Costs are counted in the time of one element. A vector instruction's fixed cost is that of
-// 22 repeats, and a tile pays it once for each pass that its elements take.
-constexpr int64_t kTileCost = 1400;
-constexpr int64_t kCoreCost = 8;  // Each core lengthens the launch.
 constexpr int64_t kTrials = 4;
 
-int64_t Cost(const TileProblem& problem, const TileShape& tile, int64_t cores) {
+// A rough count of cycles, which only has to rank tiles.
+double Cost(const TileProblem& problem, const TileShape& tile, const Platform& platform) {
+  constexpr double kInstructionCycles = 22;
+  constexpr double kCopyLatencyCycles = 300;
+  constexpr double kCopyBytesPerCycle = 48;
+  const bool in_registers = platform.arch == Arch::k950;
+  const double core_start_cycles = in_registers ? 18 : 80;
+
+  const UnitWork& unit = problem.unit;
   const int64_t tiles =
       CeilDiv(problem.rows, tile.rows) * CeilDiv(problem.cols, tile.cols) * problem.copies;
-  const int64_t elements =
-      tile.rows * RoundUp(tile.cols, problem.col_padding) * problem.unit_elements;
+  const double elements = tile.rows * RoundUp(tile.cols, problem.col_padding) * unit.elements;
+  const double compute =
+      unit.passes * elements / kLanes + kInstructionCycles * (in_registers ? 1 : unit.passes);
+  const double copy = kCopyLatencyCycles + elements * unit.element_bytes / kCopyBytesPerCycle;
   // The first load and the last store overlap nothing.
-  return CeilDiv(tiles, cores) * (elements + kTileCost) + elements +
-         std::min(tiles, cores) * kCoreCost;
+  return compute + copy + (CeilDiv(tiles, platform.cores) - 1) * std::max(compute, copy) +
+         std::min<int64_t>(tiles, platform.cores) * core_start_cycles;
 }
 
 // The tile for rows cut in about `cuts` pieces, when there should be at most `tiles` in all.
@@ -36,7 +43,8 @@ TileShape Candidate(const TileProblem& problem, int64_t longest, int64_t cuts, i
 
 }  // namespace
 
-TileShape ChooseTile(const TileProblem& problem, int64_t cores) {
+TileShape ChooseTile(const TileProblem& problem, const Platform& platform) {
+  const int64_t cores = platform.cores;
   const int64_t limit = std::min(problem.longest_cut, problem.capacity);
   const int64_t longest = problem.cols <= limit ? problem.cols : RoundDown(limit, problem.col_step);
   const int64_t all_rows = problem.rows * problem.copies;
@@ -45,10 +53,10 @@ TileShape ChooseTile(const TileProblem& problem, int64_t cores) {
       CeilDiv(all_rows * RoundUp(problem.cols, problem.col_padding), problem.capacity * cores);
 
   TileShape best{};
-  int64_t best_cost = std::numeric_limits<int64_t>::max();
+  double best_cost = std::numeric_limits<double>::max();
   const auto consider = [&](int64_t cuts, int64_t tiles) {
     const TileShape tile = Candidate(problem, longest, std::max(cuts, fewest_cuts), tiles);
-    const int64_t cost = Cost(problem, tile, cores);
+    const double cost = Cost(problem, tile, platform);
     if (cost < best_cost) best = tile, best_cost = cost;
   };
   const auto consider_count = [&](int64_t tiles) {
@@ -57,7 +65,7 @@ TileShape ChooseTile(const TileProblem& problem, int64_t cores) {
   };
   for (int64_t more = 0; more < kTrials; ++more) consider_count((fewest_waves + more) * cores);
   if (fewest_waves == 1) {
-    for (int64_t tiles = cores / 2; tiles > 0; tiles /= 2) consider_count(tiles);
+    for (int64_t tiles = cores * 2 / 3; tiles > 0; tiles = tiles * 2 / 3) consider_count(tiles);
   }
   return best;
 }

@@ -3,14 +3,23 @@
 
 #include <cstdint>
 
+#include "op_host/platform.h"
+
 namespace ascend_kernels {
 
-// `copies` problems of `rows` x `cols` units, each of `unit_elements` elements.
+// Roughly what one unit of a problem takes.
+struct UnitWork {
+  int64_t elements;
+  int64_t passes;         // Vector instructions over each element.
+  int64_t element_bytes;  // Loaded and stored for each element.
+};
+
+// `copies` problems of `rows` x `cols` units.
 struct TileProblem {
   int64_t rows;
   int64_t cols;
   int64_t copies;
-  int64_t unit_elements;
+  UnitWork unit;
   int64_t capacity;      // Units that a tile holds.
   int64_t col_padding;   // A tile's row takes a multiple of this many units.
   int64_t col_step;      // A row is cut at multiples of this.
@@ -23,8 +32,8 @@ struct TileShape {
   int64_t cols;
 };
 
-// Small problems get one short tile a core, for latency. Large ones get equal tiles near the
-// capacity, in a number that the cores share evenly.
-TileShape ChooseTile(const TileProblem& problem, int64_t cores);
+// Small problems get one tile each on as many cores as are worth starting. Large ones get equal
+// tiles near the capacity, in a number that the cores share evenly.
+TileShape ChooseTile(const TileProblem& problem, const Platform& platform);
 
 }  // namespace ascend_kernels

@@ -18,11 +18,12 @@ struct Erf {
     lanes::Floats &x = v.in0, &square = v.temp0, &work = v.temp1;
     lanes::Mul(square, x, x, n);
     lanes::LimitSquare<Fit>(square, n);
-    lanes::Polynomial<Fit::kP>(work, square, n);
     if constexpr (kType == DType::kFloat32) {
       // x joins after the division, which the 950 would flush to 0 for a subnormal result.
-      lanes::Polynomial<Fit::kQ>(v.temp2, square, n);
+      lanes::PolynomialPair<Fit::kP, Fit::kQ>(work, v.temp2, square, n);
       lanes::Div(work, work, v.temp2, n);
+    } else {
+      lanes::Polynomial<Fit::kP>(work, square, n);
     }
     lanes::Mul(work, work, x, n);
     // Every fit keeps rising past 1, so this makes the tails exact.

@@ -69,6 +69,8 @@ class Exponential {
   __aicore__ inline Exponential(AscendC::TPipe& pipe, GM_ADDR out, const ExponentialTiling& tiling)
       : tiling_(tiling), ub_(pipe, tiling.ub.total), out_(GlobalAt<T>(out)) {}
 
+  __aicore__ inline int64_t Steps() const { return TilesDealtToCore(tiling_.tiles) * kPhiloxWords; }
+
   __aicore__ inline void Load(int64_t /*step*/, uint32_t /*slot*/) {}
 
   __aicore__ inline void Prepare() {
@@ -156,9 +158,7 @@ class Exponential {
 
 template <DType kType>
 __aicore__ inline void RunExponential(GM_ADDR out, const ExponentialTiling& tiling) {
-  AscendC::TPipe pipe;
-  Exponential<Element<kType>> kernel(pipe, out, tiling);
-  RunPipeline(kernel, TilesDealtToCore(tiling.tiles) * kPhiloxWords);
+  RunKernel<Exponential<Element<kType>>>(out, tiling);
 }
 
 }  // namespace ascend_kernels

@@ -141,9 +141,7 @@ class Rotary {
 
 template <DType kType, DType kTableType>
 __aicore__ inline void RunRotary(const RotaryAddresses& addresses, const RotaryTiling& tiling) {
-  AscendC::TPipe pipe;
-  Rotary<Element<kType>, Element<kTableType>> kernel(pipe, addresses, tiling);
-  RunPipeline(kernel, kernel.Steps());
+  RunKernel<Rotary<Element<kType>, Element<kTableType>>>(addresses, tiling);
 }
 
 }  // namespace ascend_kernels

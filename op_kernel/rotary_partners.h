@@ -47,10 +47,10 @@ class RotaryPartners {
   __aicore__ inline void SwapFloats(const Local<float>& dst, const Local<float>& src,
                                     uint32_t rows) const {
     const uint32_t pitch = tiling_.row_pitch;
-    const uint32_t half = tiling_.partner_distance;
+    const uint32_t distance = tiling_.partner_distance;
     if (tiling_.swap == Swap::kBlocks) {
-      CopyRuns(dst, pitch, src[half], pitch, rows, half);
-      CopyRuns(dst[half], pitch, src, pitch, rows, half);
+      CopyRuns(dst, pitch, src[distance], pitch, rows, distance);
+      CopyRuns(dst[distance], pitch, src, pitch, rows, distance);
     } else {
       AscendC::Gather(dst, src, offsets_.ReinterpretCast<uint32_t>(), 0u, rows * pitch);
     }
@@ -80,10 +80,10 @@ class RotaryPartners {
   }
 
   __aicore__ inline uint32_t Partner(uint32_t channel) const {
-    const uint32_t half = tiling_.partner_distance;
+    const uint32_t distance = tiling_.partner_distance;
     if (tiling_.interleave != 0) return channel ^ 1;
-    if (channel < half) return channel + half;
-    return channel < 2 * half ? channel - half : channel;
+    if (channel < distance) return channel + distance;
+    return channel < 2 * distance ? channel - distance : channel;
   }
 
   template <typename T>

@@ -130,9 +130,7 @@ class RotaryTableGrad {
 template <DType kType, DType kTableType>
 __aicore__ inline void RunRotaryTableGrad(const RotaryAddresses& addresses,
                                           const RotaryTiling& tiling) {
-  AscendC::TPipe pipe;
-  RotaryTableGrad<Element<kType>, Element<kTableType>> kernel(pipe, addresses, tiling);
-  RunPipeline(kernel, kernel.Steps());
+  RunKernel<RotaryTableGrad<Element<kType>, Element<kTableType>>>(addresses, tiling);
 }
 
 }  // namespace ascend_kernels

@@ -41,4 +41,18 @@ __aicore__ inline void VectorBarrier() {
 #endif
 }
 
+// Sets whether 16-bit results turn Inf into the largest value and NaN into 0, and returns whether
+// they did. The runtime chooses how a kernel starts, and the manual's default is to saturate.
+// SetCtrlSpr does the same, but reached the 910B only with CANN 9.1. The 310P has no such switch.
+__aicore__ inline bool ExchangeSaturation([[maybe_unused]] bool saturate) {
+#if ASCEND_IS_310P
+  return false;
+#else
+  constexpr uint64_t kKeepsInfinities = uint64_t{1} << 48;
+  const auto control = static_cast<uint64_t>(get_ctrl());
+  set_ctrl(saturate ? control & ~kKeepsInfinities : control | kKeepsInfinities);
+  return (control & kKeepsInfinities) == 0;
+#endif
+}
+
 }  // namespace ascend_kernels

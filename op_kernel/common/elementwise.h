@@ -26,6 +26,8 @@ class Elementwise {
     }
   }
 
+  __aicore__ inline int64_t Steps() const { return TilesDealtToCore(tiling_.tiles); }
+
   __aicore__ inline void Load(int64_t step, uint32_t slot) {
     Tile& tile = tiles_[slot];
     int64_t indices[kElementwiseAxes];
@@ -131,11 +133,7 @@ template <typename Formula, DType kType>
 __aicore__ inline void RunElementwise(const ElementwiseAddresses& addresses,
                                       const ElementwiseTiling& tiling) {
   // The 310P cannot store a tail exactly, and the host never launches this there.
-  if constexpr (!ASCEND_IS_310P) {
-    AscendC::TPipe pipe;
-    Elementwise<Formula, Element<kType>> kernel(pipe, addresses, tiling);
-    RunPipeline(kernel, TilesDealtToCore(tiling.tiles));
-  }
+  if constexpr (!ASCEND_IS_310P) RunKernel<Elementwise<Formula, Element<kType>>>(addresses, tiling);
 }
 
 }  // namespace ascend_kernels

@@ -22,6 +22,7 @@ struct FormulaShape {
   uint32_t odd_inputs;
   uint32_t odd_temps;
   bool uses_reciprocal;
+  uint32_t passes;  // Roughly. It decides how many cores a small tensor is worth.
 };
 
 // Whether the first two outputs, or inputs, are the two halves of one tensor's rows.

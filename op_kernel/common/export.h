@@ -3,6 +3,9 @@
 
 #include "op_kernel/common/dtype.h"
 
+// Entries name the types of their template parameters in full, because the Ascend compiler repeats
+// that text in host code of its own.
+//
 // Exports `name`, which calls Launch<dtype>(const Arguments&, void* stream).
 #define ASCEND_EXPORT_KERNEL(name, Arguments, Launch)                                              \
   extern "C" __attribute__((visibility("default"))) void ascend_launch_##name(const void* untyped, \

@@ -13,6 +13,9 @@ using Floats = reg::RegTensor<float>;
 using Words = reg::RegTensor<uint32_t>;
 using Extent = reg::MaskReg;
 
+// The hardware orders register instructions itself.
+ASCEND_FORMULA void Together(Extent&) {}
+
 #define ASCEND_LANES_UNARY(Name) \
   ASCEND_FORMULA void Name(Floats& dst, Floats& a, Extent& n) { reg::Name(dst, a, n); }
 #define ASCEND_LANES_BINARY(Name)                                          \
@@ -66,7 +69,7 @@ constexpr reg::CastTrait kFromInteger = {reg::RegLayout::UNKNOWN, reg::SatMode::
                                          AscendC::RoundMode::CAST_RINT};
 
 ASCEND_FORMULA void ToFloat(Floats& dst, Words& a, Extent& n) {
-  reg::Cast<float, int32_t, kFromInteger>(dst, reinterpret_cast<reg::RegTensor<int32_t>&>(a), n);
+  reg::Cast<float, int32_t, kFromInteger>(dst, (reg::RegTensor<int32_t>&)a, n);
 }
 
 ASCEND_FORMULA void ShiftRight(Words& dst, Words& a, uint32_t bits, Extent& n) {

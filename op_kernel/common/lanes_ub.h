@@ -13,12 +13,21 @@ using Words = Local<uint32_t>;
 struct Extent {
   int32_t count;  // Whole repeats; the lanes past a tile's end are computed and dropped.
   Floats ones;    // One repeat of 1.0, where a formula uses Reciprocal.
+  bool joined = false;
 };
+
+// Says that the next two calls touch nothing that the other writes, so one barrier serves both.
+ASCEND_FORMULA void Together(Extent& n) { n.joined = true; }
+
+ASCEND_FORMULA void EndPass(Extent& n) {
+  if (!n.joined) VectorBarrier();
+  n.joined = false;
+}
 
 #define ASCEND_LANES_PASS(Name, parameters, ...) \
   ASCEND_FORMULA void Name parameters {          \
     AscendC::Name(__VA_ARGS__, n.count);         \
-    VectorBarrier();                             \
+    EndPass(n);                                  \
   }
 #define ASCEND_LANES_UNARY(Name) \
   ASCEND_LANES_PASS(Name, (Floats & dst, Floats & a, Extent & n), dst, a)
@@ -44,7 +53,7 @@ ASCEND_LANES_SCALAR(Axpy)
 ASCEND_FORMULA void Reciprocal(Floats& dst, Floats& a, Extent& n) {
   AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(n.count / kLanes),
                AscendC::BinaryRepeatParams(1, 1, 1, 8, 0, 8));
-  VectorBarrier();
+  EndPass(n);
 }
 
 // dst = test <= 0 ? 0 : a. `test` is lost.

@@ -5,28 +5,45 @@
 
 namespace ascend_kernels::lanes {
 
-template <const auto& kCoefficients, uint32_t kNext>
-ASCEND_FORMULA void HornerFrom(Floats& dst, Floats& x, Extent& n) {
-  if constexpr (kNext < sizeof(kCoefficients) / sizeof(float)) {
-    constexpr float kTerm = kCoefficients[kNext];
-    // Two calls, since the 910B's fused multiply-add is slower than both.
-    Mul(dst, dst, x, n);
+template <const auto& kCoefficients>
+constexpr uint32_t kHornerSteps = 2 * (sizeof(kCoefficients) / sizeof(float) - 1);
+
+// Multiplies and adds are separate calls, since the 910B's fused one is slower than both.
+template <const auto& kCoefficients, uint32_t kStep>
+ASCEND_FORMULA void HornerStep(Floats& dst, Floats& x, Extent& n) {
+  constexpr float kTerm = kCoefficients[(kStep + 1) / 2];
+  constexpr bool kMonic = kCoefficients[0] == 1.0f;
+  if constexpr (kStep == 0) {
+    Muls(dst, x, kTerm, n);
+  } else if constexpr (kStep == 1 && kMonic) {
+    Adds(dst, x, kTerm, n);
+  } else if constexpr (kStep % 2 == 1) {
     Adds(dst, dst, kTerm, n);
-    HornerFrom<kCoefficients, kNext + 1>(dst, x, n);
+  } else {
+    Mul(dst, dst, x, n);
   }
 }
 
-template <const auto& kCoefficients>
+template <const auto& kCoefficients, uint32_t kStep = 0>
 ASCEND_FORMULA void Polynomial(Floats& dst, Floats& x, Extent& n) {
-  constexpr float kFirst = kCoefficients[0];
-  constexpr float kSecond = kCoefficients[1];
-  if constexpr (kFirst == 1.0f) {
-    Adds(dst, x, kSecond, n);
-  } else {
-    Muls(dst, x, kFirst, n);
-    Adds(dst, dst, kSecond, n);
+  if constexpr (kStep < kHornerSteps<kCoefficients>) {
+    HornerStep<kCoefficients, kStep>(dst, x, n);
+    Polynomial<kCoefficients, kStep + 1>(dst, x, n);
   }
-  HornerFrom<kCoefficients, 2>(dst, x, n);
+}
+
+// P, and a monic Q of the next degree, side by side.
+template <const auto& kP, const auto& kQ, uint32_t kStep = 0>
+ASCEND_FORMULA void PolynomialPair(Floats& p, Floats& q, Floats& x, Extent& n) {
+  static_assert(kQ[0] == 1.0f && kHornerSteps<kQ> == kHornerSteps<kP> + 2);
+  if constexpr (kStep < kHornerSteps<kP>) {
+    Together(n);
+    HornerStep<kP, kStep>(p, x, n);
+    HornerStep<kQ, kStep + 1>(q, x, n);
+    PolynomialPair<kP, kQ, kStep + 1>(p, q, x, n);
+  } else {
+    HornerStep<kQ, kStep + 1>(q, x, n);
+  }
 }
 
 // Holds x^2 within the range that a fit allows.

@@ -41,7 +41,7 @@ def test_every_buffer_is_reused(dtype, shape):
 
 @pytest.mark.parametrize("cols", [1, 5, 100, 4097])
 def test_packed_rows_move_once_on_every_core(cols):
-    x = randn((200_000 // cols, 2 * cols), torch.float16)
+    x = randn((1_000_000 // cols, 2 * cols), torch.float16)
     launch = launch_of(ascend_kernels.geglu, x)
     assert (launch.bytes_read, launch.bytes_written) == (x.nbytes, x.nbytes // 2)
     assert launch.cores > 40
