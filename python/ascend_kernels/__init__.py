@@ -6,9 +6,10 @@ from ._generator import PhiloxGenerator
 from ._ops.add_relu import add_relu
 from ._ops.add_relu_inplace import add_relu_
 from ._ops.erf import erf
-from ._ops.exponential import exponential_, multinomial
+from ._ops.exponential import exponential_
 from ._ops.geglu import geglu
 from ._ops.gelu_mul import gelu_mul
+from ._ops.multinomial import multinomial
 from ._ops.rotary import rotary_mul
 
 # isort: split

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.utils._pytree import tree_map
 
-_library = torch.library.Library("ascend", "FRAGMENT")
+_library: Any = torch.library.Library("ascend", "FRAGMENT")
+_VMAP_MODE: Any = torch._C._parse_dispatch_key("FuncTorchVmapMode")
 
 # For each pure operator, the arguments that broadcast, and so can stay without a batch axis.
 _BROADCASTING = {
@@ -85,8 +86,7 @@ def _check_randomness(x: Tensor, *args: Any) -> None:
         raise RuntimeError('exponential_: under vmap, pass randomness="different" or "same"')
     if vmap.randomness() == "different" and torch._C._functorch.maybe_get_level(x) != vmap.level():
         raise RuntimeError('exponential_: with randomness="different", x must be batched')
-    this_key = torch._C.DispatchKeySet(torch._C._parse_dispatch_key("FuncTorchVmapMode"))
-    with torch._C._ExcludeDispatchKeyGuard(this_key):
+    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(_VMAP_MODE)):
         torch.ops.ascend._exponential_(x, *args)
 
 
@@ -94,4 +94,4 @@ for _name in _BROADCASTING:
     torch.library.register_vmap(f"ascend::{_name}", partial(_pure, _name), lib=_library)
 torch.library.register_vmap("ascend::add_relu_", _add_relu_, lib=_library)
 torch.library.register_vmap("ascend::_exponential_", _exponential_, lib=_library)
-_library.impl("_exponential_", _check_randomness, "FuncTorchVmapMode")
+_library.impl("_exponential_", _check_randomness, _VMAP_MODE.name)

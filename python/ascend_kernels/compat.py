@@ -59,8 +59,7 @@ def npu_geglu_grad(
 ) -> Tensor:
     """Returns the gradient of `input`. `gelu` is the second result of `npu_geglu`."""
     form = _gelu_form("npu_geglu_grad", approximate)
-    grad: Tensor = GEGLU_GRAD(grad_output, input, gelu, dim, form, activate_left)
-    return grad
+    return GEGLU_GRAD(grad_output, input, gelu, dim, form, activate_left)
 
 
 def _check_rotary(operator: str, mode: str, x: Tensor, r1: Tensor, r2: Tensor) -> None:
@@ -78,7 +77,7 @@ def _check_rotary(operator: str, mode: str, x: Tensor, r1: Tensor, r2: Tensor) -
 
 def _as_two_heads(*tensors: Tensor) -> list[Tensor]:
     """Mode "quarter" is mode "half" on each half of the channels."""
-    return [x.unflatten(-1, (2, x.shape[-1] // 2)) for x in tensors]
+    return [torch.unflatten(x, -1, (2, x.shape[-1] // 2)) for x in tensors]
 
 
 def _evens_then_odds(x: Tensor) -> Tensor:

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.slow
 
 API = """
 #define __global__
-template <typename T> void Exp(T) { static_assert(sizeof(T) == 4 || __NPU_ARCH__ != 2002, "lacks"); }
+template <typename T>
+void Exp(T) { static_assert(sizeof(T) == 4 || __NPU_ARCH__ != 2002, "lacks"); }
 """
 KERNEL = """
 #include "kernel_launch.h"

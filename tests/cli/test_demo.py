@@ -9,6 +9,7 @@ from ascend_kernels._cli import demo, machine, main, timing
 @pytest.fixture(autouse=True)
 def _short(monkeypatch):
     monkeypatch.setattr(demo, "_SAMPLE_LENGTH", 4)
+    monkeypatch.setattr(demo, "_TIMED_SIZE", (2, 128))
     monkeypatch.setattr(timing, "BATCH_SECONDS", 0)
 
 

@@ -10,7 +10,16 @@ import ascend_kernels
 from support import contract
 from support.backends import CPU, SIM_910B, Backend
 from support.bounds import DTYPES, assert_same_bits
-from support.inputs import DISJOINT_LAYOUTS, LAYOUTS, OPERATORS, arguments, map_tensors, randn
+from support.inputs import (
+    DISJOINT_LAYOUTS,
+    FORWARD_OPERATORS,
+    LAYOUTS,
+    OPERATORS,
+    arguments,
+    map_tensors,
+    only_tensors,
+    randn,
+)
 
 every_operator = pytest.mark.parametrize("operator", OPERATORS, ids=lambda name: f"{name}-op")
 
@@ -95,6 +104,12 @@ def test_results_do_not_depend_on_the_cpu_thread_count(operator):
         assert_same_bits(out, expected)
 
 
+@pytest.mark.parametrize("operator", FORWARD_OPERATORS, ids=lambda name: f"{name}-op")
+def test_backward_runs_the_gradient_kernels(backend, dtype, operator):
+    for variant in (1, 2):
+        contract.check_training(backend, operator, *arguments(operator, (2, 5, 24), dtype, variant))
+
+
 def test_add_relu_in_place(backend, dtype):
     for shape in [*SHAPES, *EMPTY_SHAPES]:
         contract.check_add_relu_(backend, randn(shape, dtype), randn(shape, dtype))
@@ -114,8 +129,8 @@ def test_exponential(backend, dtype):
 
 
 def test_public_functions_have_the_defaults_of_their_operators(main_backend):
-    for name in ("geglu", "gelu_mul", "erf", "rotary_mul", "add_relu"):
-        tensors = [x for x in arguments(name, (3, 8)) if isinstance(x, torch.Tensor)]
+    for name in FORWARD_OPERATORS:
+        tensors = only_tensors(arguments(name, (3, 8)))
         (expected,) = contract.check(main_backend, name, *tensors)
         with main_backend.active():
             result = getattr(ascend_kernels, name)(*map(main_backend.place, tensors))

@@ -6,12 +6,7 @@ import ascend_kernels
 from support import reference
 from support.backends import whole_storage
 from support.bounds import assert_exponential_close, assert_same_bits, assert_within_bounds
-from support.inputs import KERNELS, map_tensors
-
-
-def _tensors(values):
-    values = values if isinstance(values, tuple) else (values,)
-    return [x for x in values if isinstance(x, torch.Tensor)]
+from support.inputs import KERNELS, map_tensors, only_tensors
 
 
 def _on_310p(operator, x, *rest):
@@ -23,7 +18,7 @@ def _on_310p(operator, x, *rest):
         and t.dtype == x.dtype
         and t.dim() > 0
         and t.shape[-1] * t.itemsize % 64 == 0
-        for t in _tensors((x, *rest))
+        for t in only_tensors((x, *rest))
     )
     return True if plain and operator != "rotary_table_grad" else None
 
@@ -32,15 +27,15 @@ def run(backend, operator, *args):
     """The outputs on the CPU, having checked the kernel, the inputs and the fake kernel."""
     function = getattr(torch.ops.ascend, operator)
     placed = map_tensors(backend.place, args)
-    before = [whole_storage(x).clone() for x in _tensors(placed)]
-    has_work = all(x.numel() for x in _tensors(args)) and args[0].dtype != torch.float64
+    before = [whole_storage(x).clone() for x in only_tensors(placed)]
+    has_work = all(x.numel() for x in only_tensors(args)) and args[0].dtype != torch.float64
     kernels = [KERNELS[operator]] if has_work else []
     with backend.running(*kernels, on_310p=_on_310p(operator, *args)):
-        outputs = _tensors(function(*placed))
-    for x, copy in zip(_tensors(placed), before, strict=True):
+        outputs = only_tensors(function(*placed))
+    for x, copy in zip(only_tensors(placed), before, strict=True):
         assert_same_bits(whole_storage(x), copy, "an input")
     metas = map_tensors(lambda x: x.new_empty_strided(x.shape, x.stride(), device="meta"), args)
-    for out, fake in zip(outputs, _tensors(function(*metas)), strict=True):
+    for out, fake in zip(outputs, only_tensors(function(*metas)), strict=True):
         assert (out.shape, out.stride(), out.dtype) == (fake.shape, fake.stride(), fake.dtype)
         assert out.dtype == args[2 if operator == "rotary_table_grad" else 0].dtype
         assert out.device.type == backend.device
@@ -93,3 +88,32 @@ def check_exponential(backend, x, lambd=1.0, seed=0, offset=0, gpu=(132, 2048)):
     assert_exponential_close(in_memory_order.flatten(), exact, lambd)
     assert generator.offset == (offset + advance) % 2**64
     return noise
+
+
+def check_training(backend, operator, *args):
+    """The public function and its backward, with a gradient asked of every tensor."""
+    leaves = map_tensors(lambda x: backend.place(x.detach().requires_grad_()), args)
+    rotary = operator == "rotary_mul"
+    backward = ["rotary_mul_grad", "rotary_table_grad"] if rotary else [f"{operator}_grad"]
+    kernels = [KERNELS[name] for name in (operator, *backward)]
+    with backend.running(*kernels, on_310p=None if rotary else False):
+        out = getattr(ascend_kernels, operator)(*leaves)
+        grad = torch.randn(out.shape).to(out.dtype)
+        gradients = torch.autograd.grad(out, only_tensors(leaves), backend.place(grad))
+    assert_trained(operator, args, out, grad, gradients)
+    return out.detach().cpu(), grad, [gradient.cpu() for gradient in gradients]
+
+
+def assert_trained(operator, args, out, grad, gradients):
+    assert_within_bounds(out, *getattr(reference, operator)(*args), operator)
+    expected = reference.gradients(operator, grad, *args)
+    for index, (gradient, exact) in enumerate(zip(gradients, expected, strict=True)):
+        assert gradient.dtype == args[index].dtype
+        assert_within_bounds(gradient, exact, f"gradient {index} of {operator}")
+
+
+def saved_for_backward(function, *args):
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x), lambda x: x):
+        function(*args)
+    return [x.data_ptr() for x in saved]

@@ -19,6 +19,7 @@ KERNELS = {
     "rotary_table_grad": "rotary_table_grad",
 }
 OPERATORS = list(KERNELS)
+FORWARD_OPERATORS = [name for name in OPERATORS if not name.endswith("_grad")]
 
 
 def randn(shape, dtype=torch.float32, spread=1.0):
@@ -48,6 +49,15 @@ def arguments(operator, shape, dtype=torch.float32, variant=0):
 
 def map_tensors(function, args):
     return tuple(function(x) if isinstance(x, torch.Tensor) else x for x in args)
+
+
+def only_tensors(values):
+    values = values if isinstance(values, (tuple, list)) else (values,)
+    return [x for x in values if isinstance(x, torch.Tensor)]
+
+
+def requiring_grad(args):
+    return map_tensors(lambda x: x.detach().clone().requires_grad_(), args)
 
 
 def strided_copy(x, order, steps, margins, offset):

@@ -82,7 +82,7 @@ def rotary_mul(x, cos, sin, mode="half"):
     return (Expected(_rotary(*inputs, mode), _rotary(*map(torch.abs, inputs), mode, 1)),)
 
 
-def _rotary_gradients(grad, x, cos, sin, mode):
+def _rotary_gradients(grad, x, cos, sin, mode="half"):
     inputs = _exact(grad, x, cos, sin)
     exact = _gradients(lambda *args: _rotary(*args, mode), *inputs)
     scale = _gradients(lambda *args: _rotary(*args, mode, 1), *map(torch.abs, inputs))
@@ -95,6 +95,16 @@ def rotary_mul_grad(grad, cos, sin, mode="half"):
 
 def rotary_table_grad(grad, x, cos, sin, mode="half"):
     return _rotary_gradients(grad, x, cos, sin, mode)[1:]
+
+
+def gradients(operator, grad, *args):
+    """What backward gives each tensor argument of a forward operator. Only tables broadcast."""
+    if operator == "geglu":
+        return geglu_grad(grad, args[0], None, *args[1:])
+    if operator == "add_relu":
+        return add_relu_grad(grad, add_relu(*args)[0].exact) * 2
+    functions = {"gelu_mul": gelu_mul_grad, "erf": erf_grad, "rotary_mul": _rotary_gradients}
+    return functions[operator](grad, *args)
 
 
 def philox(counter, key):

@@ -53,13 +53,13 @@ class _Verdict:
 def _print_installation() -> None:
     print(tabulate(machine.description().items(), tablefmt="plain", disable_numparse=True))
     rows = []
-    for label, target, explain in (
-        ("npu", machine.NPU, lambda: _backend.explain("npu")),
-        ("cpu", machine.CPU, lambda: _backend.explain("cpu")),
-        ("cpu, in simulate()", machine.SIMULATOR, lambda: ("simulator", "Ascend C kernels")),
+    for label, target, choice in (
+        ("npu", machine.NPU, _backend.explain("npu")),
+        ("cpu", machine.CPU, _backend.explain("cpu")),
+        ("cpu, in simulate()", machine.SIMULATOR, ("simulator", "Ascend C kernels")),
     ):
         absent = machine.why_absent(target)
-        rows.append((label, *(("none", absent) if absent else explain())))
+        rows.append((label, *(("none", absent) if absent else choice)))
     print("", tabulate(rows, ["tensors", "backend", "why"]), "", sep="\n", flush=True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 import textwrap
 import time
@@ -16,7 +17,7 @@ from tqdm import tqdm
 
 import ascend_kernels
 
-from . import demo_model, machine, plain, timing
+from . import machine, plain, timing
 from .demo_model import CONTEXT, LanguageModel, Operators
 from .operators import GEGLU, ROTARY
 
@@ -25,8 +26,9 @@ _BATCH = 16
 _LEARNING_RATE = 3e-3
 _PROMPT = "The value of "
 _SAMPLE_LENGTH = 160
+_TIMED_SIZE = (512, 4096)  # Tokens and channels, as in a layer of a real model.
 # The backends round differently, and each step of training magnifies that a little.
-_TOLERANCE = 2e-3
+_TOLERANCE = 1e-3
 _LABELS = {
     "npu": "Ascend C kernels, NPU",
     "simulator": "Ascend C kernels, simulator",
@@ -49,7 +51,8 @@ def _encode(text: str) -> Tensor:
 def _train(label: str, operators: Operators, device: str, batches: Tensor) -> _Training:
     torch.manual_seed(0)
     model = LanguageModel(operators).to(device)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=_LEARNING_RATE)
+    # With the default eps, Adam turns rounding in tiny gradients into full steps, and runs diverge.
+    optimizer = torch.optim.AdamW(model.parameters(), lr=_LEARNING_RATE, eps=1e-4)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.1, len(batches))
     losses, seconds = [], []
     progress = tqdm(batches.to(device), desc=f"{label:28}", unit="step")
@@ -79,7 +82,7 @@ def _sample(model: LanguageModel, device: str) -> str:
 def _compare(trainings: dict[str, _Training]) -> list[str]:
     """Prints the losses side by side, and returns what is wrong with them."""
     reference = trainings[_PLAIN].losses
-    shown = torch.linspace(0, len(reference) - 1, 4).long().unique()
+    shown = sorted({third * (len(reference) - 1) // 3 for third in range(4)})
     rows, problems = [], []
     for label, training in trainings.items():
         difference = (training.losses - reference).abs().max().item()
@@ -88,31 +91,32 @@ def _compare(trainings: dict[str, _Training]) -> list[str]:
             problems.append(f"{label}: the loss is {difference:.2g} away from {_PLAIN}'s")
         if len(reference) > 1 and not training.losses[-1] < training.losses[0]:
             problems.append(f"{label}: the loss did not fall")
-    headers = ["loss at step", *(shown + 1).tolist(), f"most from {_PLAIN}"]
+    headers = ["loss at step", *(str(step + 1) for step in shown), f"most from {_PLAIN}"]
     print("", tabulate(rows, headers, floatfmt=["", *[".5f"] * len(shown), ".1e"]), sep="\n")
     return problems
 
 
 def _print_cpu_speed(ours: _Training, eager: _Training) -> None:
-    rows = []
-    for operator, columns in ((GEGLU, demo_model.HIDDEN), (ROTARY, demo_model.WIDTH)):
-        inputs = timing.random_inputs(operator, _BATCH * CONTEXT, columns, torch.float32, "cpu")
+    rows = {}
+    for operator in (GEGLU, ROTARY):
+        inputs = timing.random_inputs(operator, *_TIMED_SIZE, torch.float32, "cpu")
         for backward in (False, True):
             calls = {
                 name: timing.prepare(operator, function, inputs, backward=backward)
                 for name, function in (("ours", operator.ours), ("eager", operator.plain))
             }
-            label = operator.name + ", backward" * backward
-            rows.append([label, *timing.microseconds(calls, "cpu").values()])
-    rows.append(["a whole training step", 1e6 * ours.step_seconds, 1e6 * eager.step_seconds])
-    print(f"\nMeasured on this CPU, at the model's sizes (threads: {torch.get_num_threads()}):")
-    table = [[label, a, b, b / a] for label, a, b in rows]
+            label = f"{operator.name}{', backward' * backward}, {_TIMED_SIZE[0]} x {_TIMED_SIZE[1]}"
+            rows[label] = list(timing.microseconds(calls, "cpu").values())
+    rows["a step of the small model"] = [1e6 * ours.step_seconds, 1e6 * eager.step_seconds]
+    print(f"\nMeasured on this CPU (threads: {torch.get_num_threads()}):")
+    table = [[label, a, b, b / a] for label, (a, b) in rows.items()]
     headers = ["", "ours, us", f"{_PLAIN}, us", "speed-up"]
     print(tabulate(table, headers, floatfmt=["", ".0f", ".0f", ".2f"]))
 
 
 def run(steps: int) -> int:
-    text = _encode(" ".join(" ".join(topics.values()).split()))
+    # Words alone: the pages' rules and tables are so predictable that sampling gets stuck in them.
+    text = _encode(" ".join(re.findall(r"[A-Za-z]+[,.]?", " ".join(topics.values()))))
     starts = torch.randint(
         len(text) - CONTEXT, (steps, _BATCH, 1), generator=torch.Generator().manual_seed(0)
     )

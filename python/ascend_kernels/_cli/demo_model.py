@@ -39,8 +39,8 @@ class Block(nn.Module):
         q, k = self.operators.rotary_mul(q, cos, sin), self.operators.rotary_mul(k, cos, sin)
         attended = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
-        change: Tensor = self.down(self.operators.geglu(self.up(self.mlp_norm(x))))
-        return x + change
+        out: Tensor = x + self.down(self.operators.geglu(self.up(self.mlp_norm(x))))
+        return out
 
 
 class LanguageModel(nn.Module):

@@ -22,9 +22,8 @@ class Operator:
     name: str
     ours: Function
     plain: Function
-    shapes: Callable[
-        [int, int], Shapes
-    ]  # Of the inputs, for an output of so many rows and columns.
+    # Of the inputs, for an output of so many rows and columns.
+    shapes: Callable[[int, int], Shapes]
     # On the inputs' absolute values, this function and its gradients are the scales of the absolute
     # error that each result may have. Without it the bound is purely relative.
     magnitude: Function | None = None

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .checks import check_like, check_tensor
 from .launch import Launch
-from .layout import allocate_like, broadcast_shape
+from .layout import allocate_like, broadcast_shape, same_shape
 from .operator import Operator
 from .precision import promote_pair, widen
 
@@ -13,7 +13,7 @@ from .precision import promote_pair, widen
 def _infer(x: Tensor, y: Tensor) -> Tensor:
     check_tensor("add_relu", "x", x)
     check_like("add_relu", "y", y, "x", x, None)
-    if x.shape == y.shape:
+    if same_shape(x.shape, y.shape):
         return allocate_like(x, x.shape)
     shape = broadcast_shape(x.shape, y.shape)
     if shape is None:
@@ -21,7 +21,7 @@ def _infer(x: Tensor, y: Tensor) -> Tensor:
             f"add_relu: x and y must broadcast, got shapes {tuple(x.shape)} and {tuple(y.shape)}"
         )
     for source in (x, y):
-        if source.shape == shape:
+        if same_shape(source.shape, shape):
             return allocate_like(source, shape)
     return x.new_empty(shape)
 
@@ -43,7 +43,7 @@ def _infer_grad(grad: Tensor, result: Tensor) -> Tensor:
 
 
 def backward(grad: Tensor, result: Tensor) -> tuple[Tensor, Tensor]:
-    passed = ADD_RELU_GRAD(grad, result)
+    passed = ADD_RELU_GRAD.in_backward(grad, result)
     return passed, passed  # autograd sums each over the axes that its input was broadcast along
 
 

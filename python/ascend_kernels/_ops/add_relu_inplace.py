@@ -9,7 +9,7 @@ from .add_relu import ADD_RELU, backward, formula
 from .checks import check_like, check_tensor, check_writable
 from .dispatch import Entry, needs_gradient, under_transform
 from .launch import Launch, run_kernel
-from .layout import broadcasts_to, overlaps_partly
+from .layout import broadcasts_to, overlaps_partly, same_shape
 from .operator import compiles_inline
 from .precision import promote_pair
 
@@ -17,7 +17,7 @@ _ENTRY = Entry("add_relu_(Tensor(a!) x, Tensor y) -> ()")
 
 
 def _check_shapes(x: Tensor, y: Tensor) -> None:
-    if x.shape != y.shape and not broadcasts_to(y.shape, x.shape):
+    if not same_shape(x.shape, y.shape) and not broadcasts_to(y.shape, x.shape):
         raise ValueError(
             f"add_relu_: y must broadcast to the shape of x, {tuple(x.shape)}, got {tuple(y.shape)}"
         )
@@ -74,7 +74,7 @@ def _record(keys: torch.DispatchKeySet, x: Tensor, y: Tensor) -> None:
         check_writable("add_relu_", x)
         _run_through_copy(x, y)
     else:
-        AddReluInPlace.apply(x, y, keys)
+        AddReluInPlace.apply(x, y, keys)  # type: ignore[no-untyped-call]
 
 
 def _run_under_autocast(x: Tensor, y: Tensor) -> None:

@@ -51,7 +51,7 @@ def plan_launches(x: Tensor, resident: int) -> tuple[list[GridLaunch], int]:
     """The launches that fill a non-empty x, and how far they advance the generator."""
     view = x if x.is_contiguous() else x.permute(memory_order(x))
     threads, advance = _grid(view, resident)
-    if _fits_32_bits(view):
+    if fits_32_bits(view):
         return [GridLaunch(view, 0, threads)], advance
     # CUDA reserves offsets for the whole tensor, leaves them unused, and reserves again per piece.
     launches = []
@@ -69,7 +69,7 @@ def _grid(x: Tensor, resident: int) -> tuple[int, int]:
     return threads, 4 * -(-count // (threads * values_per_counter(x.dtype)))
 
 
-def _fits_32_bits(x: Tensor) -> bool:
+def fits_32_bits(x: Tensor) -> bool:
     return span_bytes(x) - x.itemsize < _MAX_INDEX
 
 
@@ -88,7 +88,7 @@ def _merge_axes(x: Tensor) -> Tensor:
 
 def _split(x: Tensor) -> Iterator[Tensor]:
     """Halves the axis that spans the most memory, until every piece fits."""
-    if _fits_32_bits(x):
+    if fits_32_bits(x):
         yield x
         return
     axis = max(range(x.dim()), key=lambda axis: (x.shape[axis] - 1) * x.stride(axis))

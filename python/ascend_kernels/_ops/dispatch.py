@@ -14,6 +14,11 @@ _library = torch.library.Library("ascend", "FRAGMENT")
 _SKIP = eval_frame._FrameAction.SKIP
 
 
+def is_plain(x: Tensor) -> bool:
+    """False for a subclass such as DTensor, which has rules of its own for our operators."""
+    return type(x) in (Tensor, torch.nn.Parameter)
+
+
 def under_transform(args: Sequence[Any]) -> bool:
     """Whether torch.func or forward-mode AD is differentiating this call."""
     if torch._C._are_functorch_transforms_active():

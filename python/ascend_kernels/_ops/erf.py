@@ -1,7 +1,5 @@
 """The error function and its gradient."""
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -10,12 +8,10 @@ from .layout import allocate_like
 from .operator import Operator
 from .precision import widen
 
-_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
-_SERIES_LIMIT = 0.5
-# Of erf(x) / x in x^2, highest power first. The next term is below 3e-8 up to the limit.
-_SERIES = tuple(
-    _SLOPE_AT_ZERO * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(5, -1, -1)
-)
+
+def _slope_at_zero() -> float:
+    """2 / sqrt(pi). A global would become a graph input under torch.compile(dynamic=True)."""
+    return 1.1283791670955126
 
 
 def _infer(x: Tensor) -> Tensor:
@@ -28,12 +24,12 @@ def _formula(x: Tensor) -> Tensor:
         return torch.erf(x)
     # Inductor's erf, and eager's on some processors, has only absolute accuracy near zero.
     x = x.float()
-    small = x.clamp(-_SERIES_LIMIT, _SERIES_LIMIT)
+    small = x.clamp(-0.5, 0.5)
     square = small * small
-    series = square * _SERIES[0] + _SERIES[1]
-    for coefficient in _SERIES[2:]:
-        series = series * square + coefficient
-    return torch.where(x.abs() < _SERIES_LIMIT, small * series, torch.erf(x))
+    series = 1 / 216 - square * (1 / 1320)  # Taylor's, whose next term is below 3e-8 here
+    for divisor in (-42, 10, -3, 1):
+        series = series * square + 1 / divisor
+    return torch.where(x.abs() < 0.5, small * (series * _slope_at_zero()), torch.erf(x))
 
 
 def _infer_grad(grad: Tensor, x: Tensor) -> Tensor:
@@ -46,7 +42,7 @@ def _formula_grad(grad: Tensor, x: Tensor) -> Tensor:
     # exp would magnify the rounding of x^2, so square a head short enough to be exact.
     x = widen(x).clamp(-40.0, 40.0)
     head = torch.round(x * 256) / 256
-    rest = _SLOPE_AT_ZERO * torch.exp((head - x) * (head + x))
+    rest = _slope_at_zero() * torch.exp((head - x) * (head + x))
     # In two halves, so that a large grad meets it before it underflows.
     root = torch.exp(-0.5 * head * head)
     return widen(grad) * (rest * root) * root
@@ -64,7 +60,7 @@ ERF = Operator(
     formula=_formula,
     native=lambda launch, out, x: launch("erf", (out,), (x,)),
     save=lambda out, x: (x,),
-    backward=lambda needed, grad, x: (ERF_GRAD(grad, x),),
+    backward=lambda needed, grad, x: (ERF_GRAD.in_backward(grad, x),),
 )
 
 

@@ -1,4 +1,4 @@
-"""Exponential noise with the numbers that CUDA draws, and token sampling on top of it."""
+"""Exponential noise with the numbers that CUDA draws."""
 
 import math
 from collections.abc import Sequence
@@ -15,22 +15,31 @@ from .._generator import (
     reserve_from_torch,
 )
 from .checks import check_tensor, check_writable
-from .cuda_grid import check_resident_threads, plan_launches, resident_threads
-from .dispatch import Entry, needs_gradient, under_transform
+from .cuda_grid import check_resident_threads, fits_32_bits, plan_launches, resident_threads
+from .dispatch import Entry, is_plain, needs_gradient, under_transform
 from .launch import Launch, run_kernel
+from .layout import allocate_like
 from .philox import fill_exponential
 
+_TAGS = [
+    getattr(torch.Tag, tag)
+    for tag in ("nondeterministic_seeded", "cudagraph_unsafe")
+    if hasattr(torch.Tag, tag)  # the second came with torch 2.8
+]
 # The write to `state` is what keeps a compiler from merging, dropping or reordering two draws.
 # It holds a PhiloxGenerator's seed and offset. With `from_torch` the numbers come from
 # `generator`, or from the device's default, and `state` is there only to order the draws.
 _ENTRY = Entry(
     "_exponential_(Tensor(a!) x, Tensor(b!) state, float lambd, int resident_threads,"
     " bool from_torch, Generator? generator=None) -> ()",
-    tags=[
-        getattr(torch.Tag, tag)
-        for tag in ("nondeterministic_seeded", "cudagraph_unsafe")
-        if hasattr(torch.Tag, tag)  # the second came with torch 2.8
-    ],
+    _TAGS,
+)
+# For torch.compile with the default generator. When a compiled checkpoint recomputes a draw, it
+# rewinds that generator only for an operator that writes nothing, so here `order` is handed on.
+_PURE_ENTRY = Entry(
+    "_exponential_like(Tensor x, Tensor order, float lambd, int resident_threads)"
+    " -> (Tensor, Tensor)",
+    _TAGS,
 )
 _DRAW_ORDER = new_state(0, 0)
 
@@ -90,25 +99,53 @@ def _record(keys: torch.DispatchKeySet, x: Tensor, *args: Any) -> None:
     _ENTRY.below_autograd(keys, x, *args)
 
 
+def _infer_pure(x: Tensor, order: Tensor, lambd: float, resident: int) -> tuple[Tensor, Tensor]:
+    _check(x, order, lambd, resident)
+    return allocate_like(x, x.shape), order.clone()
+
+
+def _run_pure(x: Tensor, order: Tensor, lambd: float, resident: int) -> tuple[Tensor, Tensor]:
+    noise, order = _infer_pure(x, order, lambd, resident)
+    if fits_32_bits(x) or noise.stride() == x.stride():
+        _run(noise, order, lambd, resident, True, None)
+    else:  # where CUDA splits a tensor depends on its gaps too
+        spread = x.new_empty_strided(x.shape, x.stride())
+        _run(spread, order, lambd, resident, True, None)
+        noise.copy_(spread)
+    return noise, order
+
+
 _ENTRY.register("CompositeExplicitAutograd", _run)
 _ENTRY.register("Fake", _check)
 _ENTRY.register("Autograd", _record, with_keys=True)
 _ENTRY.register_write()
+_PURE_ENTRY.register("CompositeExplicitAutograd", _run_pure)
+_PURE_ENTRY.register("Fake", _infer_pure)
 
 
-def _draw(operator: str, x: Tensor, lambd: float, generator: Any, gpu: Any) -> None:
+def draw(operator: str, x: Tensor, lambd: float, generator: Any, gpu: Any) -> None:
     resident = resident_threads(operator, gpu)
     if isinstance(generator, PhiloxGenerator):
         _ENTRY.overload(x, generator._state, lambd, resident, False)
-    elif generator is None or isinstance(generator, torch.Generator):
-        # An exported program cannot write to a tensor that belongs to no module.
-        order = _DRAW_ORDER.clone() if torch.compiler.is_exporting() else _DRAW_ORDER
-        _ENTRY.overload(x, order, lambd, resident, True, generator)
-    else:
+    elif generator is not None and not isinstance(generator, torch.Generator):
         raise TypeError(
             f"{operator}: generator must be a PhiloxGenerator, a torch.Generator or None, "
             f"got {type(generator).__name__}"
         )
+    elif torch.compiler.is_exporting():
+        # An exported program cannot write to a global. Two calls of `empty` are never merged.
+        order = torch.empty(2, dtype=torch.int64, device="cpu")
+        _ENTRY.overload(x, order, lambd, resident, True, generator)
+    elif generator is None and _is_compiled_plainly(x):
+        noise, order = _PURE_ENTRY.overload(x.detach(), _DRAW_ORDER, lambd, resident)
+        _DRAW_ORDER.copy_(order)
+        x.copy_(noise)
+    else:
+        _ENTRY.overload(x, _DRAW_ORDER, lambd, resident, True, generator)
+
+
+def _is_compiled_plainly(x: Tensor) -> bool:
+    return torch.compiler.is_dynamo_compiling() and is_plain(x) and not under_transform((x,))
 
 
 def exponential_(
@@ -126,39 +163,5 @@ def exponential_(
     >>> exponential_(torch.empty(3), generator=PhiloxGenerator(0))
     tensor([0.9187, 0.6603, 3.6917])
     """
-    _draw("exponential_", x, lambd, generator, gpu)
+    draw("exponential_", x, lambd, generator, gpu)
     return x
-
-
-def multinomial(
-    weights: Tensor,
-    *,
-    generator: PhiloxGenerator | torch.Generator | None = None,
-    gpu: str | tuple[int, int] = "H100",
-) -> Tensor:
-    """Picks the index in each row that `torch.multinomial(weights, 1)` picks on a CUDA GPU.
-
-    `generator` and `gpu` are as in `exponential_`.
-
-    >>> token = multinomial(logits.softmax(-1), generator=PhiloxGenerator(1234))
-    """
-    check_tensor("multinomial", "weights", weights)
-    if weights.dim() not in (1, 2) or weights.shape[-1] == 0:
-        raise ValueError(
-            "multinomial: weights must have one or two axes and at least one category, "
-            f"got shape {tuple(weights.shape)}"
-        )
-    weights = weights.detach()
-    if weights.device.type != "npu":  # there, reading the answer would wait for the device
-        largest = weights.amax(-1)
-        torch._assert_async(
-            ((weights.amin(-1) >= 0) & (largest > 0) & (largest < math.inf)).all(),
-            "multinomial: weights must be finite and non-negative, with a positive sum in each row",
-        )
-    noise = torch.empty_like(weights)
-    _draw("multinomial", noise, 1.0, generator, gpu)
-    race = weights / noise
-    if torch.compiler.is_compiling() and race.itemsize == 2:
-        # Inductor would skip the rounding, and so break ties differently. The bits sort alike.
-        race = race.view(torch.int16)
-    return race.argmax(-1, keepdim=True)

@@ -59,11 +59,22 @@ def _infer_grad(
 def _formula_grad(
     grad: Tensor, x: Tensor, gelu: Tensor | None, dim: int, approximate: str, activate_left: bool
 ) -> Tensor:
+    gate, up = gate_and_up(x, dim, activate_left)
+    if not torch.compiler.is_dynamo_compiling():
+        dgate, dup = gated_gradients(grad, gate, up, approximate, gelu)
+        return torch.cat((dgate, dup) if activate_left else (dup, dgate), dim)
+
+    # Inductor makes one unmasked pass of a choice between two gradients of x's own size. It would
+    # compute each side of a `cat` apart, and would store results that were broadcast afterwards.
     dim %= x.dim()
-    dgate, dup = gated_gradients(grad, *gate_and_up(x, dim, activate_left), approximate, gelu)
-    side = torch.arange(2, device=x.device).view(2, *[1] * (x.dim() - dim))
-    is_gate = side == (0 if activate_left else 1)
-    return torch.where(is_gate, dgate.unsqueeze(dim), dup.unsqueeze(dim)).flatten(dim, dim + 1)
+    twice = [2 if axis == dim else 1 for axis in range(x.dim())]
+    gelu = None if gelu is None else gelu.repeat(twice)
+    dgate, dup = gated_gradients(
+        grad.repeat(twice), gate.repeat(twice), up.repeat(twice), approximate, gelu
+    )
+    index = torch.arange(x.shape[dim], device=x.device).view(-1, *[1] * (x.dim() - dim - 1))
+    is_left = index < gate.shape[dim]
+    return torch.where(is_left, dgate, dup) if activate_left else torch.where(is_left, dup, dgate)
 
 
 def _native_grad(
@@ -94,7 +105,7 @@ GEGLU = Operator(
     formula=_formula,
     native=_native,
     save=lambda out, x, *options: (x,),
-    backward=lambda needed, grad, x, *options: (GEGLU_GRAD(grad, x, None, *options),),
+    backward=lambda needed, grad, x, *options: (GEGLU_GRAD.in_backward(grad, x, None, *options),),
 )
 
 

@@ -1,6 +1,7 @@
-"""The mathematics that geglu and gelu_mul share, in PyTorch operations."""
+"""The mathematics that geglu and gelu_mul share, in PyTorch operations.
 
-import math
+Numbers are literals, since torch.compile(dynamic=True) turns a global float into a graph input.
+"""
 
 import torch
 from torch import Tensor
@@ -8,43 +9,59 @@ from torch import Tensor
 from .checks import check_option
 from .precision import widen
 
-# Past this, GELU is exactly 0 or x even in float64. Clamping keeps inf * 0 out of the tails.
-_SATURATED = 40.0
-_SQRT_HALF = math.sqrt(0.5)
-_NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
-# The tanh form is x * sigmoid(x * (_LINEAR + _CUBIC * x^2)).
-_LINEAR = 2 * math.sqrt(2 / math.pi)
-_CUBIC = 0.044715 * _LINEAR
-
 
 def check_approximate(operator: str, approximate: str) -> None:
     check_option(operator, "approximate", approximate, ("none", "tanh"))
 
 
-def _gelu_parts(gate: Tensor, approximate: str) -> tuple[Tensor, Tensor, Tensor]:
-    """GELU(gate), the clamped gate x, and GELU(x) / x."""
-    gate = widen(gate).clamp(min=-_SATURATED)
-    x = gate.clamp(max=_SATURATED)
+def _tanh_argument(x: Tensor, cubic_weight: int) -> Tensor:
+    """sqrt(8 / pi) * (x + 0.044715 * x^3). With a weight of 3, x times its derivative."""
+    scale = 1.5957691216057308
+    return x * (scale + cubic_weight * 0.044715 * scale * x * x)
+
+
+def _clamped(gate: Tensor) -> tuple[Tensor, Tensor]:
+    """The gate clamped below, and on both sides, which keeps inf * 0 out of the tails."""
+    gate = widen(gate)
+    gate = torch.where(gate < -40, -40, gate)  # past 40, GELU is exactly 0 or x even in float64
+    return gate, torch.where(gate > 40, 40, gate)
+
+
+def _share(x: Tensor, approximate: str) -> Tensor:
+    """GELU(x) / x."""
     if approximate == "tanh":
-        share = torch.sigmoid(x * (_LINEAR + _CUBIC * x * x))
-    else:
-        share = 0.5 + 0.5 * torch.erf(x * _SQRT_HALF)
-    return gate * share, x, share
+        return torch.sigmoid(_tanh_argument(x, 1))
+    return 0.5 + 0.5 * torch.erf(x * 0.5**0.5)
+
+
+def _share_from_density(x: Tensor, density: Tensor) -> Tensor:
+    """The normal distribution function within 7.5e-8 (Abramowitz and Stegun, 26.2.17)."""
+    t = torch.reciprocal(1 + 0.2316419 * x.abs())
+    series = 1.330274429 * t
+    for coefficient in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
+        series = (series + coefficient) * t
+    return torch.where(x < 0, density * series, 1 - density * series)
 
 
 def gated(gate: Tensor, up: Tensor, approximate: str) -> Tensor:
-    return _gelu_parts(gate, approximate)[0] * widen(up)
+    gate, x = _clamped(gate)
+    return gate * _share(x, approximate) * widen(up)
 
 
 def gated_gradients(
     grad: Tensor, gate: Tensor, up: Tensor, approximate: str, gelu: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """The gradients of gate and up. `gelu`, if given, stands for GELU(gate)."""
-    recomputed, x, share = _gelu_parts(gate, approximate)
+    gate, x = _clamped(gate)
     if approximate == "tanh":
-        density = share * (1 - share) * (_LINEAR + 3 * _CUBIC * x * x)
+        share = _share(x, approximate)
+        slope = share + share * (1 - share) * _tanh_argument(x, 3)
     else:
-        density = _NORMAL_PEAK * torch.exp(-0.5 * x * x)
+        # exp(-x^2 / 2) / sqrt(2 pi)
+        density = torch.exp2(x * x * -0.7213475204444817 - 1.3257480647361592)
+        # Once fused, a GPU is bound by instructions here, and the series takes fewer than erf.
+        fused = torch.compiler.is_dynamo_compiling() and x.dtype is torch.float32
+        share = _share_from_density(x, density) if fused else _share(x, approximate)
+        slope = share + x * density
     grad = widen(grad)
-    dgate = grad * (share + x * density) * widen(up)
-    return dgate, grad * (recomputed if gelu is None else widen(gelu))
+    return grad * slope * widen(up), grad * (gate * share if gelu is None else widen(gelu))

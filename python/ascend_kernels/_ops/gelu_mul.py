@@ -56,7 +56,7 @@ GELU_MUL = Operator(
     formula=gated,
     native=_native,
     save=lambda out, gate, up, approximate: (gate, up),
-    backward=lambda needed, *args: GELU_MUL_GRAD(*args),
+    backward=lambda needed, *args: GELU_MUL_GRAD.in_backward(*args),
     autocast=promote_pair,
 )
 

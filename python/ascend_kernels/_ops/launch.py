@@ -61,7 +61,7 @@ def _run_on_npu(
     launch = partial(_launch_on_ascend, _npu_backend.device_for(plain[0]))
     if outputs[0] is args[0] and plain[0] is not args[0]:
         native(launch, plain[0], *plain)
-        args[0].copy_(plain[0])
+        _npu_backend.write_back(args[0], plain[0])
     else:
         native(launch, *outputs, *plain)
 

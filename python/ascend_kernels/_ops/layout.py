@@ -33,6 +33,11 @@ def _is_expanded(x: Tensor) -> bool:
     return any(stride == 0 for stride in x.stride())
 
 
+def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    # Tuples compare their items before their lengths, which would constrain symbolic sizes.
+    return len(first) == len(second) and first == second
+
+
 def broadcasts_to(shape: Sequence[int], target: Sequence[int]) -> bool:
     extra = len(target) - len(shape)
     if extra < 0:

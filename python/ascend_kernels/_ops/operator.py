@@ -1,14 +1,16 @@
 """Turns an operator's check, formula and kernel call into a complete PyTorch operator."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from .. import _backend
-from .dispatch import Entry, needs_gradient, under_transform
+from .dispatch import Entry, is_plain, needs_gradient, under_transform
 from .launch import run_kernel
+
+_Result = TypeVar("_Result")
 
 
 def _as_tuple(result: Any) -> tuple[Tensor, ...]:
@@ -17,11 +19,10 @@ def _as_tuple(result: Any) -> tuple[Tensor, ...]:
 
 def compiles_inline(x: Tensor) -> bool:
     """Whether torch.compile should see the formula, to fuse it, rather than the operator."""
-    # A subclass such as DTensor has rules for the operator, which the formula would bypass.
-    return type(x) in (Tensor, torch.nn.Parameter) and _backend.backend_for(x) == "torch"
+    return is_plain(x) and _backend.backend_for(x) == "torch"
 
 
-class Operator:
+class Operator(Generic[_Result]):
     """A pure operator, registered for every device, for autograd and for the compilers.
 
     Each function takes the schema's arguments, written `*args` here.
@@ -39,7 +40,7 @@ class Operator:
         self,
         schema: str,
         *,
-        infer: Callable[..., Any],
+        infer: Callable[..., _Result],
         formula: Callable[..., Any],
         native: Callable[..., None],
         save: Callable[..., Sequence[Tensor | None]] | None = None,
@@ -68,9 +69,15 @@ class Operator:
         if autocast:
             entry.register_autocast(lambda *args: entry.overload(*autocast(*args)))
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Any) -> _Result:
+        inline = torch.compiler.is_dynamo_compiling() and compiles_inline(args[0])
+        result: _Result = self._inline(*args) if inline else self._overload(*args)
+        return result
+
+    def in_backward(self, *args: Any) -> Any:
+        """A call from another operator's `backward`, whose result autograd will round."""
         if torch.compiler.is_dynamo_compiling() and compiles_inline(args[0]):
-            return self._inline(*args)
+            return self._formula(*args)  # Dynamo lets no backward read strides, as `infer` does
         return self._overload(*args)
 
     def _run(self, *args: Any) -> Any:
@@ -86,7 +93,8 @@ class Operator:
 
     def _differentiable(self, *args: Any) -> Any:
         """The result in PyTorch's own operations, for which every transform has rules."""
-        like, values = self._infer(*args), self._formula(*args)
+        like: Any = self._infer(*args)
+        values = self._formula(*args)
         if isinstance(like, Tensor):
             return values.to(like.dtype)
         return tuple([value.to(out.dtype) for out, value in zip(like, values, strict=True)])

@@ -129,10 +129,10 @@ def _save(out: Tensor, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> Sequen
 def _backward(
     needed: Sequence[bool], grad: Tensor, cos: Tensor, sin: Tensor, *rest: Any
 ) -> tuple[Tensor | None, ...]:
-    dx = ROTARY_GRAD(grad, cos, sin, rest[-1]) if needed[0] else None
+    dx = ROTARY_GRAD.in_backward(grad, cos, sin, rest[-1]) if needed[0] else None
     if needed[1] or needed[2]:
         x, mode = rest
-        return dx, *ROTARY_TABLE_GRAD(grad, x, cos, sin, mode)
+        return dx, *ROTARY_TABLE_GRAD.in_backward(grad, x, cos, sin, mode)
     return dx, None, None
 
 

@@ -22,7 +22,7 @@ def original_class(module: nn.Module) -> type[nn.Module] | None:
 
 def subclass(cls: type[nn.Module], replacement: Replacement) -> type[nn.Module]:
     """One subclass for all layers, so that they share their compiled code."""
-    return _subclass(cls, cls.forward, replacement)
+    return _subclass(cls, cls.forward, replacement)  # type: ignore[arg-type]
 
 
 @functools.cache
@@ -33,7 +33,7 @@ def _subclass(
 
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         # Pickle cannot find this class by name. deepcopy comes here too.
-        return _patching._unpickle, (cls, replacement.kind), module.__getstate__()  # type: ignore[no-untyped-call]
+        return _patching._unpickle, (cls, replacement.kind), module.__getstate__()
 
     # The name stays, because device maps and wrapping policies go by it.
     members = {"forward": replacement.forward_for(cls), "__reduce_ex__": reduce, _ORIGINAL: cls}

@@ -1,0 +1,146 @@
+"""Derivatives of every order and direction, autocast and activation checkpointing."""
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
+
+import ascend_kernels
+from support import contract, reference
+from support.bounds import assert_same_bits, assert_within_bounds
+from support.inputs import (
+    FORWARD_OPERATORS,
+    OPERATORS,
+    arguments,
+    map_tensors,
+    only_tensors,
+    randn,
+    requiring_grad,
+)
+
+
+def float64_arguments(operator, variant):
+    args = arguments(operator, (2, 2, 2), torch.float64, variant)
+    return requiring_grad(map_tensors(torch.Tensor.double, args))
+
+
+def check_derivatives(function, args):
+    assert torch.autograd.gradcheck(function, args, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(function, args, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("variant", [1, 2])
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_gradcheck_and_gradgradcheck(operator, variant):
+    check_derivatives(getattr(torch.ops.ascend, operator), float64_arguments(operator, variant))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x, y: ascend_kernels.add_relu_(x * 1, y), [(3, 4), (4,)]),
+        (ascend_kernels.add_relu, [(3, 1), (4,)]),
+        (ascend_kernels.rotary_mul, [(2, 3, 7), (3, 4), (2, 1, 4)]),
+        (torch.ops.ascend.geglu_grad, [(3, 2), (3, 4), (3, 2)]),
+        (lambda x: torch.ops.ascend.gelu_mul_grad(x.sin(), x, x), [(5,)]),
+    ],
+    ids=["in place", "broadcast", "partial rotary", "gelu given", "arguments that share a source"],
+)
+def test_derivatives_of_special_calls(function, shapes):
+    check_derivatives(function, requiring_grad([randn(shape, torch.float64) for shape in shapes]))
+
+
+@pytest.mark.parametrize("operator", FORWARD_OPERATORS)
+def test_gradient_penalty_through_the_kernels(main_backend, operator):
+    def penalty_gradients(args):
+        leaves = requiring_grad(args)
+        loss = getattr(ascend_kernels, operator)(*leaves).square().sum()
+        first = torch.autograd.grad(loss, only_tensors(leaves), create_graph=True)
+        return torch.autograd.grad(sum(g.square().sum() for g in first), only_tensors(leaves))
+
+    args = arguments(operator, (3, 4))
+    with main_backend.active():
+        ours = penalty_gradients(map_tensors(main_backend.place, args))
+    exact = penalty_gradients(map_tensors(torch.Tensor.double, args))
+    torch.testing.assert_close([g.cpu().double() for g in ours], list(exact), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("operator", FORWARD_OPERATORS)
+def test_forward_mode_and_torch_func_agree_with_backward(operator):
+    x, *rest = arguments(operator, (2, 3))
+    tangent = torch.randn_like(x)
+
+    def function(x):
+        return getattr(torch.ops.ascend, operator)(x, *rest)
+
+    jacobian = torch.autograd.functional.jacobian(function, x)
+    expected = (jacobian * tangent).sum((-2, -1))
+    with torch.no_grad(), forward_ad.dual_level():
+        dual = function(forward_ad.make_dual(x, tangent))
+        torch.testing.assert_close(forward_ad.unpack_dual(dual).tangent, expected)
+    torch.testing.assert_close(torch.func.jvp(function, (x,), (tangent,))[1], expected)
+    gradient = torch.func.grad(lambda x: function(x).sum())(x)
+    torch.testing.assert_close(gradient, jacobian.sum((0, 1)))
+
+
+def test_noise_has_no_tangent():
+    noise, tangent = torch.func.jvp(
+        lambda x: ascend_kernels.exponential_(x * 2), (torch.zeros(3),), (torch.ones(3),)
+    )
+    assert (noise > 0).all()
+    assert tangent.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_opcheck(main_backend, operator):
+    if main_backend.device == "npu":
+        pytest.skip("opcheck rejects this device type")
+    args = arguments(operator, (2, 3, 4), variant=3)
+    args = map_tensors(main_backend.place, (args[0].mT.contiguous().mT, *args[1:]))
+    checks = ["test_schema", "test_autograd_registration", "test_faketensor"]
+    if main_backend.name == "cpu":  # tracing does not depend on the backend
+        checks.append("test_aot_dispatch_dynamic")
+    with main_backend.active():
+        overload = getattr(torch.ops.ascend, operator).default
+        torch.library.opcheck(overload, requiring_grad(args), test_utils=checks)
+
+
+def test_opcheck_of_the_writing_operators():
+    x, state = torch.randn(3, 4), ascend_kernels.PhiloxGenerator(1)._state
+    torch.library.opcheck(torch.ops.ascend.add_relu_.default, (x, torch.randn(4)))
+    torch.library.opcheck(torch.ops.ascend._exponential_.default, (x, state, 2.0, 256, False))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("operator", FORWARD_OPERATORS)
+def test_activation_checkpointing(main_backend, operator, reentrant):
+    function = getattr(ascend_kernels, operator)
+    args = map_tensors(main_backend.place, arguments(operator, (3, 8)))
+    plain, recomputed = requiring_grad(args), requiring_grad(args)
+    with main_backend.active():
+        function(*plain).sum().backward()
+        checkpoint(function, *recomputed, use_reentrant=reentrant).sum().backward()
+    for x, expected in zip(only_tensors(recomputed), only_tensors(plain), strict=True):
+        assert_same_bits(x.grad, expected.grad)
+
+
+@pytest.mark.parametrize("operator", FORWARD_OPERATORS)
+def test_autocast_casts_nothing_down(main_backend, dtype, operator):
+    with torch.autocast(main_backend.device, torch.bfloat16):
+        contract.check_training(main_backend, operator, *arguments(operator, (3, 8), dtype, 2))
+
+
+@pytest.mark.parametrize("operator", ["gelu_mul", "add_relu", "rotary_mul", "add_relu_"])
+@pytest.mark.parametrize("narrow_first", [False, True])
+def test_autocast_accepts_the_mixed_dtypes_that_it_makes(main_backend, operator, narrow_first):
+    dtypes = (torch.bfloat16, torch.float32)[:: 1 if narrow_first else -1]
+    args = [randn((3, 8), dtype) for dtype in dtypes + dtypes[:1] * (operator == "rotary_mul")]
+    (expected,) = getattr(reference, operator.rstrip("_"))(*args)
+    leaves = [main_backend.place(x) for x in requiring_grad(args)]
+    with main_backend.active():
+        with torch.autocast(main_backend.device, torch.bfloat16):
+            out = getattr(ascend_kernels, operator)(leaves[0] * 1, *leaves[1:])
+        gradients = torch.autograd.grad(out.sum(), leaves)
+    assert out.dtype == (dtypes[0] if operator in ("rotary_mul", "add_relu_") else torch.float32)
+    assert_within_bounds(out, expected)
+    assert [gradient.dtype for gradient in gradients] == [x.dtype for x in args]

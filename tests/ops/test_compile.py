@@ -1,0 +1,212 @@
+"""torch.compile and torch.export. Many operators share each graph, since compiling is slow."""
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._inductor.utils import run_and_get_code
+from torch.utils.checkpoint import checkpoint
+
+import ascend_kernels
+from ascend_kernels import PhiloxGenerator, exponential_, multinomial
+from support import contract, reference
+from support.backends import CPU, MAIN_BACKENDS, SIM_910B, TORCH
+from support.bounds import assert_within_bounds
+from support.inputs import (
+    FORWARD_OPERATORS,
+    KERNELS,
+    arguments,
+    every_value,
+    map_tensors,
+    only_tensors,
+    randn,
+    requiring_grad,
+)
+
+COMPILERS = ["aot_eager", pytest.param("inductor", marks=[pytest.mark.inductor, pytest.mark.slow])]
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+class Block(torch.nn.Module):
+    """Every deterministic operator, with a transposed q between them."""
+
+    def __init__(self):
+        super().__init__()
+        self.activation = ascend_kernels.nn.GeGLU(approximate="tanh")
+
+    def forward(self, x, cos, sin):
+        hidden = self.activation(x)
+        hidden = ascend_kernels.gelu_mul(hidden, hidden)
+        q = ascend_kernels.rotary_mul(ascend_kernels.erf(hidden).transpose(1, 2), cos, sin)
+        return ascend_kernels.add_relu_(ascend_kernels.add_relu(q, cos) * 2, sin)
+
+
+def block_inputs(tokens):
+    return requiring_grad([torch.randn(2, tokens, 4, 128), *torch.randn(2, tokens, 64)])
+
+
+def train(function, args):
+    out = function(*args)
+    return out, out.stride(), torch.autograd.grad(out.square().mean(), args)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("backend", MAIN_BACKENDS, ids=str)
+def test_one_dynamic_graph_trains_at_every_length(backend, compiler):
+    counter = CompileCounterWithBackend(compiler)
+    compiled = torch.compile(Block(), backend=counter, fullgraph=True, dynamic=True)
+    for tokens in (5, 11):
+        args = map_tensors(backend.place, block_inputs(tokens))
+        with backend.running(*KERNELS.values()):
+            result = train(compiled, args)
+        with backend.active():
+            torch.testing.assert_close(result, train(Block(), args))
+    assert counter.frame_count == 1
+
+
+def test_formula_is_exposed_only_while_there_is_no_kernel():
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(Block(), backend=counter, fullgraph=True)
+    args = block_inputs(3)
+    for backend in (CPU, TORCH, SIM_910B, CPU):
+        with backend.running(*KERNELS.values()):
+            train(compiled, args)
+    calls_operators = ["ascend." in graph.print_readable(False) for graph in counter.graphs]
+    assert calls_operators[:2] == [True, False]
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_fused_formulas_are_within_bounds(compiler):
+    gate = torch.cat((torch.linspace(-14, 14, 4092), torch.tensor([-1e30, 1e30, 0, torch.nan])))
+    calls = [
+        ("geglu", (torch.cat((torch.randn(4096), gate)), -1, "none", False)),
+        ("geglu", (randn((6, 16), torch.bfloat16, 3), 0, "tanh", True)),
+        ("erf", (torch.cat((gate, torch.logspace(-38, 0, 512))),)),
+        ("erf", (every_value(torch.float16),)),
+        *[(name, arguments(name, (3, 16), torch.bfloat16, 3)) for name in FORWARD_OPERATORS[1:]],
+    ]
+    calls = [(name, requiring_grad(args)) for name, args in calls]
+
+    @torch.compile(backend=compiler, fullgraph=True)
+    def run_all():
+        return [getattr(ascend_kernels, name)(*args) for name, args in calls]
+
+    with TORCH.active():
+        outputs = run_all()
+    grads = [torch.randn_like(out) for out in outputs]
+    torch.autograd.backward(outputs, grads)
+    for (name, args), out, grad in zip(calls, outputs, grads, strict=True):
+        contract.assert_trained(name, args, out, grad, [x.grad for x in only_tensors(args)])
+
+
+@pytest.mark.inductor
+@pytest.mark.slow
+def test_inductor_makes_one_pass_of_the_geglu_backward():
+    x, grad = randn((64, 512), spread=3).requires_grad_(), torch.randn(64, 256)
+    with TORCH.active():
+        out = torch.compile(ascend_kernels.geglu, fullgraph=True)(x)
+    (dx,), (code,) = run_and_get_code(torch.autograd.grad, out, x, grad)
+    assert code.count("= empty_strided_cpu(") == 1, "an intermediate goes through memory"
+    assert "mask" not in code.lower().replace("vecmask", ""), "each half is computed apart"
+    assert_within_bounds(dx, *reference.geglu_grad(grad, x))
+
+
+def test_compiled_autocast_accepts_mixed_dtypes():
+    x, y = randn((3, 8), torch.bfloat16), torch.randn(8)
+
+    def mixed(x, y):
+        with torch.autocast("cpu"):
+            return ascend_kernels.add_relu(x, y), ascend_kernels.add_relu_(x.clone(), y)
+
+    for backend in (CPU, TORCH):
+        with backend.active():
+            outputs = torch.compile(mixed, backend="aot_eager", fullgraph=True)(x, y)
+        torch.testing.assert_close(outputs, ((x + y).relu(), (x + y).relu().bfloat16()))
+
+
+def test_eager_call_inside_a_compiled_function_is_not_traced():
+    x = torch.randn(4, requires_grad=True)
+    counter = CompileCounterWithBackend("eager")
+    eager_erf = torch.compiler.disable(lambda x: torch.ops.ascend.erf(x), recursive=False)
+    out = torch.compile(lambda x: eager_erf(x), backend=counter)(x)
+    assert counter.frame_count == 0
+    assert_within_bounds(out, *reference.erf(x))
+
+
+def noisy(x, generator):
+    """Twin draws, an unused one, one into a view that has a gradient, and two samples."""
+    first, second, _ = (exponential_(torch.empty_like(x), generator=generator) for _ in range(3))
+    hidden = x * 2
+    exponential_(hidden[1:].T, 0.5, generator=generator, gpu="A100")
+    weights = x.abs().bfloat16()
+    tokens = [multinomial(weights, generator=generator) for _ in range(2)]
+    return first * x + second * x.square() + hidden, first, second, *tokens
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("philox", [True, False], ids=["PhiloxGenerator", "default generator"])
+def test_compiled_draws_are_fresh_and_equal_to_eager(compiler, philox):
+    def steps(function):
+        torch.manual_seed(0)
+        results = []
+        for step, rows in enumerate((300, 300, 300, 77)):
+            if step % 2 == 0:
+                generator = PhiloxGenerator(2**63 + step) if philox else None
+            x = torch.linspace(1, 2, rows * 40).view(rows, 40).clone().requires_grad_()
+            out, *draws = function(x, generator)
+            results.append((draws, out, torch.autograd.grad(out.sum(), x)))
+        return results, generator.offset if philox else torch.get_rng_state()
+
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        compiled = steps(torch.compile(noisy, backend=compiler, fullgraph=True, dynamic=True))
+    torch.testing.assert_close(compiled, steps(noisy))
+    draws = [noise for step in compiled[0][:3] for noise in step[0][:2]]
+    assert len({noise[0, 0].item() for noise in draws}) == 6
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_compiled_checkpoint_redraws_the_same_numbers(compiler):
+    def scaled(x):
+        return checkpoint(lambda x: x * exponential_(torch.empty(9)), x, use_reentrant=False)
+
+    x = torch.ones(9, requires_grad=True)
+    noise = torch.compile(scaled, backend=compiler, fullgraph=True)(x)
+    noise.sum().backward()
+    assert torch.equal(x.grad, noise)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_exported_program_keeps_the_operators_and_runs_on_every_backend(strict, tmp_path):
+    tokens = torch.export.Dim("tokens", min=2)
+    program = torch.export.export(
+        Block(),
+        map_tensors(torch.Tensor.detach, block_inputs(5)),
+        dynamic_shapes=({1: tokens}, {0: tokens}, {0: tokens}),
+        strict=strict,
+    )
+    torch.export.save(program.run_decompositions(), tmp_path / "block.pt2")
+    module = torch.export.load(tmp_path / "block.pt2").module()
+    args = map_tensors(torch.Tensor.detach, block_inputs(9))
+    for backend in (TORCH, CPU, SIM_910B):
+        with backend.running(*(KERNELS[name] for name in FORWARD_OPERATORS)):
+            out = module(*args)
+        torch.testing.assert_close(out, Block()(*args))
+
+
+def test_exported_draws_follow_the_default_generator():
+    class Sampler(torch.nn.Module):
+        def forward(self, weights):
+            return multinomial(weights), multinomial(weights)
+
+    weights = torch.rand(50, 100)
+    results = []
+    for module in (
+        torch.export.export(Sampler(), (weights,)).run_decompositions().module(),
+        Sampler(),
+    ):
+        torch.manual_seed(0)
+        results.append((module(weights), module(weights)))
+    torch.testing.assert_close(*results)
