@@ -1,0 +1,1 @@
+"""Benchmarks: `cpu` is measured and `modelled` comes from the simulator."""

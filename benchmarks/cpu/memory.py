@@ -1,0 +1,54 @@
+"""Memory use, as Linux and glibc see it, so that native allocations count too."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .cases import Function
+
+_libc = ctypes.CDLL(None)
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_freed_pages() -> None:
+    """Otherwise malloc's history decides whose fresh tensors pay for page faults."""
+    _libc.mallopt(_M_MMAP_MAX, 0)
+    _libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def tensors(result: object) -> tuple[Tensor, ...]:
+    return (result,) if isinstance(result, Tensor) else tuple(result)  # type: ignore[arg-type]
+
+
+def _resident_bytes(field: str) -> int:
+    (kibibytes,) = re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
+    return 1024 * int(kibibytes)
+
+
+def peak_bytes(function: Function, inputs: list[Tensor]) -> int:
+    """The most that one call adds to the resident set, its outputs included."""
+    function(*inputs)  # Brings in the code.
+    _libc.malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = _resident_bytes("VmRSS")
+    function(*inputs)
+    return _resident_bytes("VmHWM") - before
+
+
+def saved_bytes(function: Function, inputs: list[Tensor], differentiable: int) -> int:
+    """The size of the storages that autograd keeps alive for backward."""
+    storages = {}
+
+    def note(x: Tensor) -> Tensor:
+        storages[x.untyped_storage().data_ptr()] = x.untyped_storage().nbytes()
+        return x
+
+    leaves = [x.detach().requires_grad_(index < differentiable) for index, x in enumerate(inputs)]
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
+        function(*leaves)
+    return sum(storages.values())
