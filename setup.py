@@ -29,7 +29,7 @@ def can_compile() -> bool:
 def run_cmake(source: Path, folder: Path, definitions: dict[str, object]) -> None:
     configure = [
         os.path.join(cmake.CMAKE_BIN_DIR, "cmake"),
-        *("-S", str(source), "-B", str(folder), "-G", "Ninja", "--fresh", "--no-warn-unused-cli"),
+        *("-S", str(source), "-B", str(folder), "-G", "Ninja", "--fresh"),
         "-DCMAKE_BUILD_TYPE=Release",
         *(f"-D{name}={value}" for name, value in definitions.items()),
         *shlex.split(os.environ.get("CMAKE_ARGS", "")),

@@ -27,8 +27,8 @@ function(add_simulated_kernels architecture core_version)
   target_compile_definitions(${target} PRIVATE
     __NPU_ARCH__=${architecture} __CCE_AICORE__=${core_version})
   # A kernel's time is spent in the simulator, so optimising it further only slows the build.
-  target_compile_options(${target} PRIVATE ${simulated_code_options} -O1 -Werror=narrowing
-    -fno-semantic-interposition)
+  target_compile_options(${target} PRIVATE ${simulated_code_options} $<$<CONFIG:Release>:-O1>
+    -Werror=narrowing -fno-semantic-interposition)
   # The libraries define the same names with different bodies, so those must stay inside each.
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default LINK_DEPENDS "${exports}")

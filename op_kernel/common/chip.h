@@ -48,6 +48,7 @@ __aicore__ inline bool ExchangeSaturation([[maybe_unused]] bool saturate) {
 #if ASCEND_IS_310P
   return false;
 #else
+  using namespace AscendC;  // Where the CPU-debug headers may declare these two builtins.
   constexpr uint64_t kKeepsInfinities = uint64_t{1} << 48;
   const auto control = static_cast<uint64_t>(get_ctrl());
   set_ctrl(saturate ? control & ~kKeepsInfinities : control | kKeepsInfinities);

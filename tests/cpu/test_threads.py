@@ -17,30 +17,28 @@ from support.bounds import assert_same_bits
 LARGE = 2**20  # Enough for several threads, even new ones.
 
 
-def threads_started_by(function, threads):
+def threads_started_by(functions, threads):
     """OpenMP gives each calling thread its own team, so a new thread starts with none."""
 
-    def call():
+    def call(function):
         torch.set_num_threads(threads)
         before = set(os.listdir("/proc/self/task"))
         function()
         return len(set(os.listdir("/proc/self/task")) - before)
 
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(call).result()
+        return list(pool.map(call, functions))
 
 
-@pytest.mark.parametrize(
-    ("elements", "threads", "started"), [(LARGE, 1, 0), (LARGE, 3, 2), (4096, 3, 0)]
-)
-def test_follows_torchs_thread_count_unless_small(elements, threads, started):
+@pytest.mark.parametrize(("elements", "threads"), [(LARGE, 1), (4096, 3)])
+def test_stays_on_one_thread_if_told_to_or_small(elements, threads):
     x = torch.randn(elements)
-    assert threads_started_by(lambda: ascend_kernels.erf(x), threads) == started
+    assert threads_started_by([lambda: ascend_kernels.erf(x)], threads) == [0]
 
 
-def test_shares_torchs_workers():
+def test_follows_torchs_thread_count_and_shares_its_workers():
     x = torch.randn(LARGE)
-    assert threads_started_by(lambda: (ascend_kernels.erf(x), x + x), threads=3) == 2
+    assert threads_started_by([lambda: ascend_kernels.erf(x), lambda: x + x], threads=3) == [2, 0]
 
 
 def test_releases_the_gil():

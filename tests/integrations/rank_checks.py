@@ -11,7 +11,7 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import (
     DTensor,
     Partial,
@@ -195,7 +195,9 @@ def ddp(mesh):
 
 @check
 def fsdp2(mesh):
-    trains_as_one_process_does(partial(fully_shard, mesh=mesh), split_batch=True)
+    # In float32, torch 2.7 asks gloo for an average and silently gets a sum.
+    policy = MixedPrecisionPolicy(reduce_dtype=torch.float64)
+    trains_as_one_process_does(partial(fully_shard, mesh=mesh, mp_policy=policy), split_batch=True)
 
 
 def tensor_parallel_block(block, mesh):

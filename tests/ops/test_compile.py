@@ -196,7 +196,8 @@ def test_exported_program_keeps_the_operators_and_runs_on_every_backend(strict, 
         torch.testing.assert_close(out, Block()(*args))
 
 
-def test_exported_draws_follow_the_default_generator():
+@pytest.mark.parametrize("strict", [False, True])
+def test_exported_draws_follow_the_default_generator(strict):
     class Sampler(torch.nn.Module):
         def forward(self, weights):
             return multinomial(weights), multinomial(weights)
@@ -204,7 +205,7 @@ def test_exported_draws_follow_the_default_generator():
     weights = torch.rand(50, 100)
     results = []
     for module in (
-        torch.export.export(Sampler(), (weights,)).run_decompositions().module(),
+        torch.export.export(Sampler(), (weights,), strict=strict).run_decompositions().module(),
         Sampler(),
     ):
         torch.manual_seed(0)

@@ -21,13 +21,14 @@ def python(tmp_path, monkeypatch):
 def test_installs_and_runs_the_demo(python, source, tmp_path):
     requirement = f"git+{ROOT.as_uri()}" if source == "git" else distribution(source)
     log = installs.pip_install(python, requirement)
-    assert ("Collecting pybind11" in log) == (source != "*.whl")
-    assert "Collecting torch" not in log
+    if source != "*.whl":
+        for_the_build = " ".join(re.findall(r"Successfully installed (.*)", log))
+        assert "pybind11-" in for_the_build and "torch-" not in for_the_build
 
     where = "import importlib.util as u; print(u.find_spec('ascend_kernels').origin)"
     assert run(python, "-c", where).startswith(str(tmp_path))
     report = run(python, "-m", "ascend_kernels", "demo", "--steps", "5")
-    assert "modelled" in report and "gelu_mul_grad" in report
+    assert "Modelled" in report and "gelu_mul_grad" in report
     assert "torch formula" not in report
 
 

@@ -2,7 +2,7 @@
 # package resets variables that the host libraries rely on, CMAKE_CXX_FLAGS_RELEASE among them.
 cmake_minimum_required(VERSION 3.24)
 
-# The package file is in the first folder from CANN 9.0, and in the second in 8.5.
+# CANN 8.5 links the package file into the second folder too.
 find_package(ASC CONFIG REQUIRED HINTS
     "${ASCEND_KERNELS_CANN}/lib64/cmake"
     "${ASCEND_KERNELS_CANN}/compiler/tikcpp/ascendc_kernel_cmake")

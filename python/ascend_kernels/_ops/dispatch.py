@@ -19,6 +19,22 @@ def is_plain(x: Tensor) -> bool:
     return type(x) in (Tensor, torch.nn.Parameter)
 
 
+def _dynamo_is_exporting() -> bool:
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    return torch.compiler.is_exporting() or bool(InstructionTranslator.current_tx().export)
+
+
+_dynamo_is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def is_exporting() -> bool:
+    """The Dynamo of torch 2.7 takes `torch.compiler.is_exporting()` to be always true."""
+    if torch.compiler.is_dynamo_compiling():
+        return _dynamo_is_exporting()
+    return torch.compiler.is_exporting()
+
+
 def under_transform(args: Sequence[Any]) -> bool:
     """Whether torch.func or forward-mode AD is differentiating this call."""
     if torch._C._are_functorch_transforms_active():

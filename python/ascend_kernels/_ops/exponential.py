@@ -16,7 +16,7 @@ from .._generator import (
 )
 from .checks import check_tensor, check_writable
 from .cuda_grid import check_resident_threads, fits_32_bits, plan_launches, resident_threads
-from .dispatch import Entry, is_plain, needs_gradient, under_transform
+from .dispatch import Entry, is_exporting, is_plain, needs_gradient, under_transform
 from .launch import Launch, run_kernel
 from .layout import allocate_like
 from .philox import fill_exponential
@@ -132,7 +132,7 @@ def draw(operator: str, x: Tensor, lambd: float, generator: Any, gpu: Any) -> No
             f"{operator}: generator must be a PhiloxGenerator, a torch.Generator or None, "
             f"got {type(generator).__name__}"
         )
-    elif torch.compiler.is_exporting():
+    elif is_exporting():
         # An exported program cannot write to a global. Two calls of `empty` are never merged.
         order = torch.empty(2, dtype=torch.int64, device="cpu")
         _ENTRY.overload(x, order, lambd, resident, True, generator)

@@ -13,17 +13,13 @@ from .operator import Operator
 def _halved_shape(operator: str, x: Tensor, dim: int, approximate: str) -> tuple[int, ...]:
     check_tensor(operator, "x", x)
     check_approximate(operator, approximate)
-    shape = list(x.shape)
+    shape = tuple(x.shape)
     if not -len(shape) <= dim < len(shape):
-        raise ValueError(
-            f"{operator}: dim must be an axis of x, of shape {tuple(shape)}, got {dim}"
-        )
+        raise ValueError(f"{operator}: dim must be an axis of x, of shape {shape}, got {dim}")
     if shape[dim] % 2 != 0:
-        raise ValueError(
-            f"{operator}: x must have an even size along dim {dim}, got shape {tuple(shape)}"
-        )
-    shape[dim] //= 2
-    return tuple(shape)
+        raise ValueError(f"{operator}: x must have an even size along dim {dim}, got shape {shape}")
+    dim %= len(shape)
+    return tuple([size // 2 if axis == dim else size for axis, size in enumerate(shape)])
 
 
 def gate_and_up(x: Tensor, dim: int, activate_left: bool) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Token sampling as a race between exponential clocks, which is how PyTorch draws one sample."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,14 +30,13 @@ def multinomial(
             f"got shape {tuple(weights.shape)}"
         )
     weights = weights.detach()
+    if hasattr(weights, "full_tensor"):
+        return _sample_dtensor(weights, generator, gpu)
     if weights.device.type != "npu":  # there, reading the answer would wait for the device
         largest = weights.amax(-1)
         valid = (weights.amin(-1) >= 0) & (largest > 0) & (largest < math.inf)
-        # Neither DTensor nor vmap has a rule for the assertion, so it gets a plain tensor.
-        if hasattr(valid, "full_tensor"):
-            valid = valid.full_tensor()
-        elif not torch.compiler.is_compiling():
-            valid = torch.func.debug_unwrap(valid)
+        if not torch.compiler.is_compiling():
+            valid = torch.func.debug_unwrap(valid)  # vmap has no rule for the assertion
         torch._assert_async(
             valid.all(),
             "multinomial: weights must be finite and non-negative, with a positive sum in each row",
@@ -50,3 +50,11 @@ def multinomial(
         rounded = (weights.view(torch.int16) & 0x7FFF).view(weights.dtype)
         race = (rounded / noise).view(torch.int16)
     return race.argmax(-1, keepdim=True)
+
+
+def _sample_dtensor(weights: Any, generator: Any, gpu: Any) -> Tensor:
+    """Every rank has to draw all the noise anyway, so each runs the whole race."""
+    from torch.distributed.tensor import DTensor
+
+    tokens = multinomial(weights.full_tensor(), generator=generator, gpu=gpu)
+    return DTensor.from_local(tokens, weights.device_mesh, run_check=False)

@@ -17,6 +17,12 @@ def _as_tuple(result: Any) -> tuple[Tensor, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
+def _fill(result: Any, values: Any) -> Any:
+    for out, value in zip(_as_tuple(result), _as_tuple(values), strict=True):
+        out.copy_(value)
+    return result
+
+
 def compiles_inline(x: Tensor) -> bool:
     """Whether torch.compile should see the formula, to fuse it, rather than the operator."""
     return is_plain(x) and _backend.backend_for(x) == "torch"
@@ -60,7 +66,7 @@ class Operator(Generic[_Result]):
         )
         self._dispatched = _autograd_function(entry.name, entry.below_autograd, *derivative)
         self._inlined = _autograd_function(
-            entry.name, lambda _, *args: self._fill(infer(*args), args), *derivative
+            entry.name, lambda _, *args: _fill(infer(*args), formula(*args)), *derivative
         )
 
         entry.register("CompositeExplicitAutograd", self._run)
@@ -84,12 +90,7 @@ class Operator(Generic[_Result]):
         result = self._infer(*args)
         if run_kernel(self._entry.name, self._native, _as_tuple(result), args):
             return result
-        return self._fill(result, args)
-
-    def _fill(self, result: Any, args: Sequence[Any]) -> Any:
-        for out, value in zip(_as_tuple(result), _as_tuple(self._formula(*args)), strict=True):
-            out.copy_(value)
-        return result
+        return _fill(result, self._formula(*args))
 
     def _differentiable(self, *args: Any) -> Any:
         """The result in PyTorch's own operations, for which every transform has rules."""
@@ -115,7 +116,7 @@ class Operator(Generic[_Result]):
             # Views, because Dynamo refuses an autograd function that gets one tensor twice.
             views = [x.view_as(x) if isinstance(x, Tensor) else x for x in args]
             return self._inlined.apply(None, *views)
-        return self._fill(self._infer(*args), args)
+        return _fill(self._infer(*args), self._formula(*args))
 
     def _differentiate_formula(
         self, needed: Sequence[bool], *grads_and_args: Any

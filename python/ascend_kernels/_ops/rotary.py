@@ -160,8 +160,9 @@ ROTARY_TABLE_GRAD = Operator(
 )
 ROTARY = Operator(
     f"rotary_mul(Tensor x, {_TABLES}) -> Tensor",
-    infer=partial(_infer, "rotary_mul", "x"),
-    formula=partial(_formula, False),
+    # The Dynamo of torch 2.7 cannot follow a `partial` into an autograd function.
+    infer=lambda *args: _infer("rotary_mul", "x", *args),
+    formula=lambda *args: _formula(False, *args),
     native=partial(_native, False),
     save=_save,
     backward=_backward,
