@@ -10,12 +10,20 @@ namespace ascend_kernels::cpu {
 
 constexpr int kMaxOperands = 12;
 
+// How much memory the whole call touches.
+enum class Footprint {
+  kSmall,  // A core's own cache holds it.
+  kLarge,
+  kHuge,  // No cache holds it, so stores may bypass them. The caller then needs a fence.
+};
+
 // Equal rows of every operand, outputs first. Each row is dense.
 struct Block {
   char* data[kMaxOperands];
   int64_t row_bytes[kMaxOperands];  // From one row to the next.
   int64_t rows;
   int64_t columns;
+  Footprint footprint;
 };
 
 // An elementwise function. It needs at least `step` columns, and finishes a row by going over its

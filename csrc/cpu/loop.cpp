@@ -1,6 +1,7 @@
 #include "csrc/cpu/loop.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "csrc/cpu/parallel.h"
 
@@ -8,8 +9,12 @@ namespace ascend_kernels::cpu {
 namespace {
 
 constexpr int64_t kDirectElements = 1 << 13;
+constexpr int64_t kTilesPerThread = 32;
 constexpr int64_t kTransposedRows = 32;
 constexpr int64_t kSmallPlaneElements = 128;  // Less than this is mostly the cost of a tile.
+// Not asked of the system: a virtual machine reports the whole socket's cache, which it cannot use.
+constexpr int64_t kCoreCacheBytes = 4 << 20;
+constexpr int64_t kLastCacheBytes = 32 << 20;
 
 // Puts the axes in the first operand's memory order.
 void SortByOutput(Axes::iterator first, Axes::iterator last) {
@@ -35,6 +40,19 @@ Axes::iterator FindRows(Axes& axes) {
     if (axis->size > longest->size) longest = axis;
   }
   return longest;
+}
+
+Footprint FindFootprint(const Kernel& kernel, const Axes& axes, const Tile& tile) {
+  int64_t touched = 0;
+  for (int k = 0; k < tile.operands; ++k) {
+    int64_t bytes = tile.element_bytes[k];
+    for (const Axis& axis : axes) bytes *= axis.strides[k] == 0 ? 1 : axis.size;
+    touched += bytes;
+  }
+  if (touched <= kCoreCacheBytes) return Footprint::kSmall;
+  // In place, the output's lines have been read anyway.
+  return touched <= kLastCacheBytes || IsInPlace(kernel, tile) ? Footprint::kLarge
+                                                               : Footprint::kHuge;
 }
 
 // Turns an axis of elements into one of tiles.
@@ -88,14 +106,18 @@ void Loop::ForEachTile(int64_t capacity, int64_t work, int threads,
       }
       visit(tile);
     }
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // See Footprint::kHuge.
   });
 }
 
 void Loop::Run(const Kernel& kernel, int threads) const {
-  const int64_t capacity =
-      IsDirect(kernel, whole_) ? kDirectElements : StagedElements(whole_.operands);
+  // Each tile's end interrupts the stream of loads, so a thread gets only enough to even them out.
+  const int64_t share = Elements(axes_) / threads / kTilesPerThread;
+  const int64_t direct = std::max<int64_t>(share / kDirectElements, 1) * kDirectElements;
+  const int64_t capacity = IsDirect(kernel, whole_) ? direct : StagedElements(whole_.operands);
+  const Footprint footprint = FindFootprint(kernel, axes_, whole_);
   ForEachTile(capacity, Elements(axes_), threads,
-              [&kernel](const Tile& tile) { RunTile(kernel, tile); });
+              [&kernel, footprint](const Tile& tile) { RunTile(kernel, tile, footprint); });
 }
 
 void Map(const Kernel& kernel, const std::vector<TensorView>& operands, int threads) {

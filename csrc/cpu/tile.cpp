@@ -8,10 +8,7 @@ namespace {
 // Whether the kernel can take the rows one at a time.
 bool RowsFit(const Kernel& kernel, const Tile& tile) {
   if ((tile.columns & (kernel.step - 1)) == 0) return true;
-  for (int input = kernel.outputs; input < tile.operands; ++input) {
-    if (tile.planes[input].data == tile.planes[0].data) return false;  // In place.
-  }
-  return tile.columns > kernel.step;
+  return tile.columns > kernel.step && !IsInPlace(kernel, tile);
 }
 
 bool HasDenseRows(const Tile& tile, int operand) {
@@ -30,6 +27,7 @@ __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile)
   const int64_t elements = tile.rows * tile.columns;
   const int64_t padding = joined ? -elements & (kernel.step - 1) : 0;
   Block block;
+  block.footprint = Footprint::kSmall;
   block.rows = joined ? 1 : tile.rows;
   block.columns = joined ? elements + padding : tile.columns;
 
@@ -58,6 +56,13 @@ __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile)
 
 }  // namespace
 
+bool IsInPlace(const Kernel& kernel, const Tile& tile) {
+  for (int input = kernel.outputs; input < tile.operands; ++input) {
+    if (tile.planes[input].data == tile.planes[0].data) return true;
+  }
+  return false;
+}
+
 bool IsDirect(const Kernel& kernel, const Tile& tile) {
   for (int k = 0; k < tile.operands; ++k) {
     if (!HasDenseRows(tile, k)) return false;
@@ -65,9 +70,10 @@ bool IsDirect(const Kernel& kernel, const Tile& tile) {
   return RowsFit(kernel, tile);
 }
 
-void RunTile(const Kernel& kernel, const Tile& tile) {
+void RunTile(const Kernel& kernel, const Tile& tile, Footprint footprint) {
   if (!IsDirect(kernel, tile)) return RunStaged(kernel, tile);
   Block block;
+  block.footprint = footprint;
   block.rows = tile.rows;
   block.columns = tile.columns;
   for (int k = 0; k < tile.operands; ++k) {

@@ -18,11 +18,13 @@ struct Tile {
 // keep all the operands within 48 KiB.
 constexpr int64_t StagedElements(int operands) { return kMaxOperands / operands * 1024; }
 
+bool IsInPlace(const Kernel& kernel, const Tile& tile);
+
 // Whether the kernel can use every operand where it lies.
 bool IsDirect(const Kernel& kernel, const Tile& tile);
 
 // What the kernel cannot use where it lies is staged on the stack, so one piece of code does the
 // arithmetic for every layout and results do not depend on it.
-void RunTile(const Kernel& kernel, const Tile& tile);
+void RunTile(const Kernel& kernel, const Tile& tile, Footprint footprint = Footprint::kSmall);
 
 }  // namespace ascend_kernels::cpu

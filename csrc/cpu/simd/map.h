@@ -22,6 +22,7 @@ class Map {
   // Long formulas need several vectors in flight to hide their latency.
   static constexpr int kPacks = kWork == Work::kHeavy ? 2 : 1;
   static constexpr int kStep = kPacks * kPackElements;
+  static constexpr int kLineBytes = 64;
   static_assert(kOperands <= kMaxOperands);
 
   static constexpr bool IsFloat32(int operand) { return kFloat32Operands >> operand & 1; }
@@ -64,38 +65,61 @@ class Map {
     }
   }
 
-  // A long formula fills the processor's window, which then cannot reach ahead to the next loads.
-  static ASCEND_INLINE void Prefetch(char* const* rows, int64_t column) {
-    constexpr int kAheadBytes = 1024, kLineBytes = 64;
-    ASCEND_UNROLL for (int k = 0; k < kOperands; ++k) {
+  // A page ahead. The processor's own prefetcher starts afresh on each page, and a long formula
+  // fills its window, which then cannot reach ahead to the next loads.
+  static ASCEND_INLINE void Prefetch(char* const* rows, int64_t column, int first, int last) {
+    constexpr int kAheadBytes = 4096;
+    ASCEND_UNROLL for (int k = first; k < last; ++k) {
       ASCEND_UNROLL for (int line = 0; line < kStep * T::kBytes; line += kLineBytes) {
         __builtin_prefetch(rows[k] + column * T::kBytes + kAheadBytes + line);
       }
     }
   }
 
-  static ASCEND_INLINE void Step(char* const* rows, int64_t column) {
-    if constexpr (kWork == Work::kHeavy) Prefetch(rows, column);
+  // The 16-bit types are bound by arithmetic, and gain nothing.
+  static bool CanStream(const Block& block) {
+    if (!kCanStream || T::kBytes != sizeof(float) || block.columns % kStep != 0) return false;
+    uintptr_t bits = block.columns * sizeof(float);
+    for (int k = 0; k < kOutputs; ++k) {
+      bits |= reinterpret_cast<uintptr_t>(block.data[k]) | block.row_bytes[k];
+    }
+    return bits % kLineBytes == 0;
+  }
+
+  static ASCEND_INLINE void StreamPack(char* row, int64_t column, Pack x) {
+    if constexpr (kInterleaved) x = Zip(x);
+    float* address = reinterpret_cast<float*>(row) + column;
+    Stream(address, x.first);
+    Stream(address + kLanes, x.second);
+  }
+
+  static ASCEND_INLINE void Step(char* const* rows, int64_t column, bool prefetches, bool streams) {
+    if (prefetches) Prefetch(rows, column, kOutputs, kOperands);
+    if (prefetches && !streams) Prefetch(rows, column, 0, kOutputs);
     Pack results[kPacks][kOutputs];
     ASCEND_UNROLL for (int pack = 0; pack < kPacks; ++pack) {
       Compute(results[pack], rows, column + pack * kPackElements);
     }
     ASCEND_UNROLL for (int k = 0; k < kOutputs; ++k) {
       ASCEND_UNROLL for (int pack = 0; pack < kPacks; ++pack) {
-        Store(k, rows[k], column + pack * kPackElements, results[pack][k]);
+        const int64_t at = column + pack * kPackElements;
+        streams ? StreamPack(rows[k], at, results[pack][k])
+                : Store(k, rows[k], at, results[pack][k]);
       }
     }
   }
 
   static void Run(const Block& block) {
     const int64_t last = block.columns - kStep;
+    const bool prefetches = kWork == Work::kHeavy || block.footprint != Footprint::kSmall;
+    const bool streams = block.footprint == Footprint::kHuge && CanStream(block);
     for (int64_t row = 0; row < block.rows; ++row) {
       char* rows[kOperands];
       ASCEND_UNROLL for (int k = 0; k < kOperands; ++k) {
         rows[k] = block.data[k] + row * block.row_bytes[k];
       }
       for (int64_t column = 0; column < last + kStep; column += kStep) {
-        Step(rows, column < last ? column : last);
+        Step(rows, column < last ? column : last, prefetches, streams);
       }
     }
   }

@@ -64,6 +64,15 @@ ASCEND_INLINE void Write(char* address, Vector value) {
   __builtin_memcpy(address, &value, sizeof(value));
 }
 
+// Writes whole lines without reading them first. Arm cores notice such writes by themselves.
+#if defined(__SSE2__)
+constexpr bool kCanStream = true;
+ASCEND_INLINE void Stream(float* aligned, Floats x) { ASCEND_X86(stream_ps)(aligned, x); }
+#else
+constexpr bool kCanStream = false;
+ASCEND_INLINE void Stream(float* aligned, Floats x) { *reinterpret_cast<Floats*>(aligned) = x; }
+#endif
+
 ASCEND_INLINE Floats Splat(float value) { return value - Floats{}; }
 ASCEND_INLINE Floats Abs(Floats x) { return Floats(Words(x) & 0x7fffffffu); }
 
