@@ -87,9 +87,10 @@ torch.serialization.add_safe_globals([PhiloxGenerator])
 
 def refuse_graph_capture(device: torch.device) -> None:
     """A captured graph would replay one seed and offset for ever."""
-    if device.type == "npu":
+    kind = device.type
+    if kind == "npu":
         _npu_backend.refuse_graph_capture(device)
-    elif device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+    elif kind == "cuda" and torch.cuda.is_current_stream_capturing():
         raise RuntimeError("exponential_: cannot draw during graph capture, where its seed freezes")
 
 
@@ -107,15 +108,15 @@ def reserve_from_torch(
     generator: torch.Generator | None, device: torch.device, advance: int
 ) -> tuple[int, int]:
     """A seed and offset from a torch generator, by default that of `device`."""
-    source = device if generator is None else generator.device
-    if source.type not in (device.type, "cpu"):
+    source = (device if generator is None else generator.device).type
+    if generator is not None and source not in (device.type, "cpu"):
         raise ValueError(
             f"exponential_: generator must be on the CPU or on the device of x, {device}, "
-            f"got {source}"
+            f"got {generator.device}"
         )
-    if source.type == "npu":
+    if source == "npu":
         return _npu_backend.reserve_philox(generator, device, advance)
-    if source.type == "cuda":
+    if source == "cuda":
         generator = generator or torch.cuda.default_generators[device.index]
         with _lock:
             offset = generator.get_offset()
@@ -123,6 +124,6 @@ def reserve_from_torch(
         return generator.initial_seed(), offset
     # The CPU's generator has no offset. Taking a new seed from it keeps all the state there, where
     # manual_seed, fork_rng and activation checkpointing look for it.
-    generator = generator if source.type == "cpu" else None
-    seed = torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator)
+    generator = generator if source == "cpu" else None
+    seed = torch.empty(size=(), dtype=torch.int64, device="cpu").random_(generator=generator)
     return seed.tolist(), 0  # type: ignore[return-value]

@@ -20,7 +20,7 @@ def memory_order(x: Tensor) -> list[int]:
 def allocate_like(x: Tensor, shape: Sequence[int]) -> Tensor:
     """A dense tensor of x's rank, in x's memory order. An expanded x has none: row-major then."""
     if x.is_contiguous() or _is_expanded(x):
-        return x.new_empty(shape)
+        return x.new_empty(size=shape)  # by position, a torch.Size takes twice as long
     strides = [1] * x.dim()
     step = 1
     for axis in reversed(memory_order(x)):
