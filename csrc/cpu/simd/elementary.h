@@ -51,8 +51,13 @@ ASCEND_INLINE Floats Exp2OfFraction(Floats x) {
 // For |x| < 126.
 template <bool kFine>
 ASCEND_INLINE Floats Exp2(Floats x) {
+#if defined(__AVX512DQ__)
+  const Floats fraction = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  return _mm512_scalef_ps(Exp2OfFraction<kFine>(fraction), x - fraction);
+#else
   const Rounded whole(x);
   return whole.Scale(Exp2OfFraction<kFine>(x - whole.Value()));
+#endif
 }
 
 // For positive normal x. Relatively accurate near 1.

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import statistics
 import textwrap
-import time
 from dataclasses import dataclass
+from functools import partial
 from pydoc_data.topics import topics
 
 import torch
@@ -41,11 +40,17 @@ _PLAIN = "plain PyTorch"
 class _Training:
     model: LanguageModel
     losses: Tensor
-    step_seconds: float
 
 
 def _encode(text: str) -> Tensor:
     return torch.tensor(list(text.encode("ascii", "ignore")))
+
+
+def _backpropagate(model: LanguageModel, batch: Tensor) -> Tensor:
+    loss = F.cross_entropy(model(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
+    model.zero_grad()
+    torch.autograd.backward(loss)
+    return loss
 
 
 def _train(label: str, operators: Operators, device: str, batches: Tensor) -> _Training:
@@ -54,19 +59,15 @@ def _train(label: str, operators: Operators, device: str, batches: Tensor) -> _T
     # With the default eps, Adam turns rounding in tiny gradients into full steps, and runs diverge.
     optimizer = torch.optim.AdamW(model.parameters(), lr=_LEARNING_RATE, eps=1e-4)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.1, len(batches))
-    losses, seconds = [], []
+    losses = []
     progress = tqdm(batches.to(device), desc=f"{label:28}", unit="step")
     for batch in progress:
-        start = time.perf_counter()
-        loss = F.cross_entropy(model(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
-        optimizer.zero_grad()
-        torch.autograd.backward(loss)
+        loss = _backpropagate(model, batch)
         optimizer.step()
         schedule.step()
         losses.append(loss.item())
-        seconds.append(time.perf_counter() - start)
         progress.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
-    return _Training(model, torch.tensor(losses), statistics.median(seconds))
+    return _Training(model, torch.tensor(losses))
 
 
 @torch.no_grad()
@@ -96,7 +97,7 @@ def _compare(trainings: dict[str, _Training]) -> list[str]:
     return problems
 
 
-def _print_cpu_speed(ours: _Training, eager: _Training) -> None:
+def _print_cpu_speed(ours: LanguageModel, eager: LanguageModel, batch: Tensor) -> None:
     rows = {}
     for operator in (GEGLU, ROTARY):
         inputs = timing.random_inputs(operator, *_TIMED_SIZE, torch.float32, "cpu")
@@ -107,7 +108,11 @@ def _print_cpu_speed(ours: _Training, eager: _Training) -> None:
             }
             label = f"{operator.name}{', backward' * backward}, {_TIMED_SIZE[0]} x {_TIMED_SIZE[1]}"
             rows[label] = list(timing.microseconds(calls, "cpu").values())
-    rows["a step of the small model"] = [1e6 * ours.step_seconds, 1e6 * eager.step_seconds]
+    calls = {
+        "ours": partial(_backpropagate, ours, batch),
+        "eager": partial(_backpropagate, eager, batch),
+    }
+    rows["the small model, mostly matmuls"] = list(timing.microseconds(calls, "cpu").values())
     print(f"\nMeasured on this CPU (threads: {torch.get_num_threads()}):")
     table = [[label, a, b, b / a] for label, (a, b) in rows.items()]
     headers = ["", "ours, us", f"{_PLAIN}, us", "speed-up"]
@@ -141,7 +146,7 @@ def run(steps: int) -> int:
     if modelled:
         print(f"\n{modelled}")
     with machine.CPU.select():
-        _print_cpu_speed(trainings[labels[-1]], trainings[_PLAIN])
+        _print_cpu_speed(trainings[labels[-1]].model, trainings[_PLAIN].model, batches[0])
     with targets[0].select():
         sample = _sample(trainings[labels[0]].model, targets[0].device)
     print(f"\nSampled with multinomial ({labels[0]}):")
