@@ -24,7 +24,7 @@ inline bool FitsInL2(int64_t bytes, const Platform& platform) {
 // For kernels that store tails of any length.
 inline void RequireExactCopies(const Platform& platform) {
   if (platform.arch == Arch::k310P) {
-    throw UnsupportedError("the 310P has no exact unaligned copy, which this kernel needs");
+    throw UnsupportedError("the 310P has kernels only for rotary");
   }
 }
 

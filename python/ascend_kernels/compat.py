@@ -65,9 +65,8 @@ def npu_geglu_grad(
 def _check_rotary(operator: str, mode: str, x: Tensor, r1: Tensor, r2: Tensor) -> None:
     if mode not in _ROTARY_MODES:
         raise ValueError(f"{operator}: rotary_mode must be one of {_ROTARY_MODES}, got {mode!r}")
-    if mode in ("half", "interleave"):
-        return
     step = 4 if mode == "quarter" else 2
+    # rotary_mul would take a table with one value for each pair as a partial rotation.
     if x.dim() == 0 or x.shape[-1] % step or not x.shape[-1:] == r1.shape[-1:] == r2.shape[-1:]:
         raise ValueError(
             f"{operator}: in mode {mode!r}, input, r1 and r2 must have one last size, a multiple "
@@ -96,7 +95,9 @@ def npu_rotary_mul(
                 f"got {tuple(rotate.shape)}"
             )
         x = widen(input)
-        return (x * r1.expand_as(x) + (x @ rotate.to(x.dtype)) * r2.expand_as(x)).to(input.dtype)
+        with torch.autocast(x.device.type, enabled=False):
+            turned = x @ rotate.to(x.dtype)
+        return (x * r1.expand_as(x) + turned * r2.expand_as(x)).to(input.dtype)
     cos, sin = usable_tables(input, r1, r2)
     if rotary_mode == "quarter":
         x, cos, sin = _as_two_heads(input, cos, sin)

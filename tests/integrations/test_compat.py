@@ -89,6 +89,8 @@ def test_rotary_by_a_matrix():
     rotate = selection(ROTATIONS["quarter"][1]).float()
     expected = compat.npu_rotary_mul(x, cos, sin, "quarter")
     close(compat.npu_rotary_mul(x, cos, sin, rotate=rotate), expected)
+    with torch.autocast("cpu", torch.bfloat16):
+        close(compat.npu_rotary_mul(x, cos, sin, rotate=rotate), expected)
 
 
 def test_rotary_takes_tables_of_another_dtype():
@@ -129,6 +131,7 @@ def test_add_relu_leaves_x_alone_at_the_size_where_the_vendor_overwrites_it():
             r"multiple of 4, got shapes \(2, 6\)",
         ),
         (lambda x: compat.npu_rotary_mul(x, x, x, rotate=x), r"rotate must have shape \(6, 6\)"),
+        (lambda x: compat.npu_rotary_mul(x, x[:, :2], x[:, :2]), r"one last size.*\(2, 2\)"),
         (lambda x: compat.npu_sim_exponential_(x, 0), "lambd"),
     ],
 )

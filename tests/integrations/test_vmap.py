@@ -138,3 +138,11 @@ def test_multinomial():
 
     weights = torch.rand(BATCH, 50)
     assert torch.equal(torch.vmap(pick, randomness="different")(weights), pick(weights))
+
+    def pick_from_shared_weights(_):
+        return pick(weights[0])
+
+    different = torch.vmap(pick_from_shared_weights, randomness="different")(weights)
+    assert torch.equal(different, pick(weights[0].repeat(BATCH, 1)))
+    same = torch.vmap(pick_from_shared_weights, randomness="same")(weights)
+    assert torch.equal(same, pick(weights[0]).expand(BATCH, 1))

@@ -9,14 +9,16 @@ _DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 
 
 def check_tensor(operator: str, name: str, x: Tensor) -> None:
+    _check_strided(operator, name, x)
     if x.dtype not in _DTYPES:
         raise TypeError(
             f"{operator}: {name} must be float32, float16, bfloat16 or float64, got {x.dtype}"
         )
-    _check_strided(operator, name, x)
 
 
-def _check_strided(operator: str, name: str, x: Tensor) -> None:
+def _check_strided(operator: str, name: str, x: Tensor | None) -> None:
+    if x is None:  # the dispatcher lets it through
+        raise TypeError(f"{operator}: {name} must be a tensor, got None")
     if x.layout is not torch.strided or x.is_nested:
         kind = "a nested tensor" if x.is_nested else x.layout
         raise TypeError(f"{operator}: {name} must be an ordinary strided tensor, got {kind}")
@@ -41,11 +43,11 @@ def check_like(
     shape: Sequence[int] | None,
 ) -> None:
     """Checks that x has the dtype and device of `other`, and `shape` unless that is None."""
+    check_beside(operator, name, x, other_name, other)
     if x.dtype is not other.dtype:
         raise TypeError(
             f"{operator}: {name} must have the dtype of {other_name}, {other.dtype}, got {x.dtype}"
         )
-    check_beside(operator, name, x, other_name, other)
     if shape is not None and x.shape != shape:
         raise ValueError(f"{operator}: {name} must have shape {tuple(shape)}, got {tuple(x.shape)}")
 

@@ -117,4 +117,5 @@ def geglu(
     >>> geglu(torch.randn(8, 512)).shape
     torch.Size([8, 256])
     """
+    check_approximate("geglu", approximate)  # the dispatcher's error for a non-string names nothing
     return GEGLU(x, dim, approximate, activate_left)

@@ -66,4 +66,5 @@ def gelu_mul(gate: Tensor, up: Tensor, approximate: str = "none") -> Tensor:
 
     >>> hidden = gelu_mul(gate_proj(x), up_proj(x), approximate="tanh")
     """
+    check_approximate("gelu_mul", approximate)
     return GELU_MUL(gate, up, approximate)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .._generator import PhiloxGenerator
 from .checks import check_tensor
+from .dispatch import under_transform
 from .exponential import draw
 
 
@@ -41,6 +42,9 @@ def multinomial(
             valid.all(),
             "multinomial: weights must be finite and non-negative, with a positive sum in each row",
         )
+    if under_transform((weights,)):
+        # An empty draw is batched by every vmap whose samples need noise of their own.
+        weights = weights + torch.rand(0, dtype=weights.dtype, device=weights.device).sum()
     noise = torch.empty_like(weights)
     draw("multinomial", noise, 1.0, generator, gpu)
     race = weights / noise

@@ -13,6 +13,8 @@ from .layout import allocate_like, broadcast_shape, broadcasts_to
 from .operator import Operator
 from .precision import promote_pair, widen
 
+_MODES = ("half", "interleave")
+
 
 def _rotated_channels(x: Tensor, cos: Tensor, sin: Tensor) -> int:
     """The tables' width. A width of 1 broadcasts, like any other axis."""
@@ -24,13 +26,13 @@ def _rotated_channels(x: Tensor, cos: Tensor, sin: Tensor) -> int:
 
 def _check(operator: str, name: str, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> None:
     check_tensor(operator, name, x)
-    check_option(operator, "mode", mode, ("half", "interleave"))
+    check_option(operator, "mode", mode, _MODES)
+    check_beside(operator, "cos", cos, name, x)
     if cos.dtype is not x.dtype and cos.dtype is not torch.float32:
         raise TypeError(
             f"{operator}: cos must be float32 or have the dtype of {name}, {x.dtype}, "
             f"got {cos.dtype}"
         )
-    check_beside(operator, "cos", cos, name, x)
     check_like(operator, "sin", sin, "cos", cos, None)
     shape = tuple(x.shape)
     if not shape:
@@ -181,4 +183,5 @@ def rotary_mul(x: Tensor, cos: Tensor, sin: Tensor, mode: str = "half") -> Tenso
     >>> angles = torch.outer(torch.arange(128), 1e4 ** -(torch.arange(32) / 32)).repeat(1, 2)
     >>> q = rotary_mul(q, angles.cos(), angles.sin())
     """
+    check_option("rotary_mul", "mode", mode, _MODES)
     return ROTARY(x, cos, sin, mode)
