@@ -18,9 +18,8 @@ def _halved_shape(operator: str, x: Tensor, dim: int, approximate: str) -> tuple
         raise ValueError(f"{operator}: dim must be an axis of x, of shape {shape}, got {dim}")
     if shape[dim] % 2 != 0:
         raise ValueError(f"{operator}: x must have an even size along dim {dim}, got shape {shape}")
-    halved = list(shape)
-    halved[dim] = shape[dim] // 2
-    return tuple(halved)
+    dim %= len(shape)  # the Dynamo of torch 2.7 cannot assign to a list at a symbolic index
+    return tuple([size // 2 if axis == dim else size for axis, size in enumerate(shape)])
 
 
 def gate_and_up(x: Tensor, dim: int, activate_left: bool) -> tuple[Tensor, Tensor]:
