@@ -118,3 +118,10 @@ def test_environment_sets_the_initial_backend():
     assert chosen.stdout == "('simulator', 'chosen by ASCEND_KERNELS_BACKEND')\n"
     refused = python(program, ASCEND_KERNELS_BACKEND="gpu")
     assert "ASCEND_KERNELS_BACKEND must be 'auto', 'torch' or 'simulator'" in refused.stderr
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_kernel_that_the_user_registers_is_reached_through_autograd(requires_grad):
+    with torch.library._scoped_library("ascend", "FRAGMENT") as library:
+        library.impl("erf", lambda x: torch.full_like(x, 7), "CPU")
+        assert torch.ops.ascend.erf(torch.ones(1, requires_grad=requires_grad)) == 7

@@ -10,7 +10,6 @@ from torch.autograd import forward_ad
 
 AUTOCAST_KEYS = ("AutocastCPU", "AutocastCUDA", "AutocastPrivateUse1")
 
-_DEVICE_KEYS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.PrivateUse1)
 _library = torch.library.Library("ascend", "FRAGMENT")
 _SKIP = eval_frame._FrameAction.SKIP
 
@@ -64,8 +63,6 @@ class Entry:
         self._defaults = tuple(a.default_value for a in self.overload._schema.arguments)
 
     def register(self, key: str, kernel: Callable[..., Any], *, with_keys: bool = False) -> None:
-        if key == "CompositeExplicitAutograd":
-            self._device_kernel = kernel
         defaults = (None, *self._defaults) if with_keys else self._defaults
 
         def call(*args: Any) -> Any:
@@ -99,17 +96,11 @@ class Entry:
 
     def below_autograd(self, keys: torch.DispatchKeySet, *args: Any) -> Any:
         with torch._C._AutoDispatchBelowAutograd():
-            return self._redispatch(keys & torch._C._after_autograd_keyset, *args)
-
-    def _redispatch(self, keys: torch.DispatchKeySet, *args: Any) -> Any:
-        # With only the device left, the dispatcher would convert each argument twice for nothing.
-        if keys.highestPriorityTypeId() in _DEVICE_KEYS:
-            return self._device_kernel(*args)
-        return self.overload.redispatch(keys, *args)
+            return self.overload.redispatch(keys & torch._C._after_autograd_keyset, *args)
 
     def _count_write(self, keys: torch.DispatchKeySet, x: Tensor, *args: Any) -> None:
         with torch._C._AutoDispatchBelowADInplaceOrView():
-            self._redispatch(keys & torch._C._after_ADInplaceOrView_keyset, x, *args)
+            self.overload.redispatch(keys & torch._C._after_ADInplaceOrView_keyset, x, *args)
         torch.autograd.graph.increment_version(x)
 
     def _resolve_negation(self, x: Tensor, *args: Any) -> None:
