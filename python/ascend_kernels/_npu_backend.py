@@ -24,7 +24,7 @@ _REINSTALL = "reinstall ascend-kernels from source, with CANN's set_env.sh sourc
 def unavailable_reason() -> str | None:
     """Why the Ascend C kernels cannot run on this machine's NPUs, or None if they can."""
     try:
-        npu = _torch_npu().npu
+        npu = torch_npu().npu
     except ImportError as error:
         return f"torch_npu cannot be imported ({error})"
     if not npu.is_available():
@@ -45,35 +45,31 @@ def unavailable_reason() -> str | None:
 
 def chip_name() -> str:
     """The SoC as the runtime names it, such as Ascend910B3. There must be an NPU."""
-    return str(_torch_npu().npu.get_device_name())
+    return str(torch_npu().npu.get_device_name())
 
 
-def device_for(*tensors: torch.Tensor) -> object:
-    """The Device of the one NPU that holds all the tensors."""
-    device = tensors[0].device
-    if device.type != "npu" or any(tensor.device != device for tensor in tensors):
-        found = ", ".join(str(tensor.device) for tensor in tensors)
-        raise ValueError(f"all tensors must be on one NPU, got {found}")
-    return _open_device(device.index)
+def device_for(tensor: torch.Tensor) -> object:
+    """The Device of the NPU that holds the tensor."""
+    return _open_device(tensor.device.index)
 
 
 def plain_format(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, or a copy if it is stored in a private format such as FRACTAL_NZ."""
     if torch.ops.npu.get_npu_format(tensor) in _PLAIN_FORMATS:
         return tensor
-    plain: torch.Tensor = _torch_npu().npu_format_cast(tensor, _ND)
+    plain: torch.Tensor = torch_npu().npu_format_cast(tensor, _ND)
     return plain
 
 
 def write_back(tensor: torch.Tensor, plain: torch.Tensor) -> None:
     """Stores in `tensor` the values of the copy that `plain_format` made of it."""
     # Within one format this is a copy of bytes. Across formats, torch_npu's copy_ can lose it.
-    tensor.copy_(_torch_npu().npu_format_cast(plain, int(torch.ops.npu.get_npu_format(tensor))))
+    tensor.copy_(torch_npu().npu_format_cast(plain, int(torch.ops.npu.get_npu_format(tensor))))
 
 
 def refuse_graph_capture(device: torch.device) -> None:
     """Raises if a random draw on `device` would be recorded into a graph."""
-    npu = _torch_npu().npu
+    npu = torch_npu().npu
     with npu.device(device):
         if npu.is_current_stream_capturing():
             raise RuntimeError(
@@ -86,13 +82,8 @@ def reserve_philox(
     generator: torch.Generator | None, device: torch.device, increment: int
 ) -> tuple[int, int]:
     """Advances an NPU generator, by default the device's own, and returns its (seed, offset)."""
-    refuse_graph_capture(device)
     if generator is None:
-        generator = _torch_npu().npu.default_generators[device.index]
-    elif generator.device.type != "npu":
-        raise ValueError(
-            f"exponential_: generator must be on an NPU, as x is, got one on {generator.device}"
-        )
+        generator = torch_npu().npu.default_generators[device.index]
     if unavailable_reason() is None:
         from . import _npu
 
@@ -103,7 +94,7 @@ def reserve_philox(
     return generator.initial_seed(), offset
 
 
-def _torch_npu() -> Any:
+def torch_npu() -> Any:
     return importlib.import_module("torch_npu")
 
 

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 import ascend_kernels
 
+from .._npu_backend import torch_npu
 from . import machine, timing
 from .operators import OPERATORS, Operator
 
@@ -43,7 +44,7 @@ class _Job:
 
     def time(self, contenders: tuple[str, ...]) -> dict[str, float]:
         if self.device == "npu":
-            machine.torch_npu()  # A new process may not have loaded it yet.
+            torch_npu()  # A new process may not have loaded it yet.
         operator = _OPERATORS[self.operator]
         functions = {"ours": operator.ours, "eager": operator.plain}
         if "torch_npu" in contenders:
@@ -57,7 +58,7 @@ class _Job:
 
 
 def _vendor_function(operator: Operator) -> Any:
-    return operator.vendor and getattr(machine.torch_npu(), operator.vendor[0], None)
+    return operator.vendor and getattr(torch_npu(), operator.vendor[0], None)
 
 
 def _call_vendor(function: Any, operator: Operator, *inputs: torch.Tensor) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import importlib.metadata
 import importlib.util
 import platform
@@ -15,6 +14,7 @@ from typing import Any
 import torch
 
 from .. import _backend, _npu_backend
+from .._npu_backend import torch_npu
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,6 @@ class Target:
 NPU = Target("NPU", "npu", partial(_backend.use_backend, "auto"))
 SIMULATOR = Target("simulator", "cpu", _backend.simulate)
 CPU = Target("CPU", "cpu", NPU.select)
-
-
-def torch_npu() -> Any:
-    return importlib.import_module("torch_npu")
 
 
 def why_absent(target: Target) -> str | None:
