@@ -39,12 +39,6 @@ void Coalesce(Axes& axes) {
   if (kept < 2) axes.resize(2);
 }
 
-int64_t Elements(const Axes& axes) {
-  int64_t count = 1;
-  for (const Axis& axis : axes) count *= axis.size;
-  return count;
-}
-
 Odometer::Odometer(const Axes& axes, int64_t start) : axes_(axes) {
   for (size_t i = 0; i < axes.size(); ++i) {
     index_[i] = start % axes[i].size;

@@ -6,18 +6,15 @@
 #include <vector>
 
 #include "csrc/cpu/kernel.h"
+#include "op_host/axes.h"
 #include "op_host/tensor_view.h"
 
 namespace ascend_kernels::cpu {
 
 using Offsets = std::array<int64_t, kMaxOperands>;  // In bytes, one for each operand.
 
-struct Axis {
-  int64_t size = 1;
-  Offsets strides{};
-};
-
-using Axes = std::vector<Axis>;  // Innermost first.
+using Axis = ascend_kernels::Axis<kMaxOperands>;  // Its strides are Offsets.
+using Axes = std::vector<Axis>;                   // Innermost first.
 
 // The axes of a shape that all the operands broadcast to, in row-major order.
 Axes BroadcastAxes(const std::vector<int64_t>& sizes, const std::vector<TensorView>& operands);
@@ -25,8 +22,6 @@ Axes BroadcastAxes(const std::vector<int64_t>& sizes, const std::vector<TensorVi
 // Drops axes of size 1 and joins neighbours where every operand allows, then pads to two axes.
 // The order of the elements is kept.
 void Coalesce(Axes& axes);
-
-int64_t Elements(const Axes& axes);
 
 // Visits the elements in order, from any one of them on.
 class Odometer {

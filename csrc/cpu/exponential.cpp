@@ -5,6 +5,7 @@
 #include "csrc/cpu/operators.h"
 #include "csrc/cpu/parallel.h"
 #include "csrc/cpu/strided_copy.h"
+#include "op_host/integer.h"
 
 namespace ascend_kernels::cpu {
 namespace {
@@ -72,10 +73,10 @@ void Exponential(Tensor out, double lambd, uint64_t seed, uint64_t offset, int64
   const Kernels& kernels = KernelsFor(out.dtype);
   const Destination destination(out);
   const int64_t elements = out.Elements(), round_elements = kPhiloxWords * grid_threads;
-  const int64_t draws_per_round = (grid_threads + kDrawThreads - 1) / kDrawThreads;
+  const int64_t draws_per_round = CeilDiv(grid_threads, kDrawThreads);
   const int64_t last_round = std::min(elements % round_elements, grid_threads);
   const int64_t draws =
-      elements / round_elements * draws_per_round + (last_round + kDrawThreads - 1) / kDrawThreads;
+      elements / round_elements * draws_per_round + CeilDiv(last_round, kDrawThreads);
   // A sample is several times the work of an element of the other operators.
   ParallelFor(draws, 4 * elements, threads, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {

@@ -55,12 +55,6 @@ Footprint FindFootprint(const Kernel& kernel, const Axes& axes, const Tile& tile
                                                                : Footprint::kHuge;
 }
 
-// Turns an axis of elements into one of tiles.
-void Cut(Axis& axis, int64_t length) {
-  axis.size = (axis.size + length - 1) / length;
-  for (int64_t& stride : axis.strides) stride *= length;
-}
-
 }  // namespace
 
 Loop::Loop(const std::vector<TensorView>& operands, bool paired)
@@ -93,9 +87,9 @@ void Loop::ForEachTile(int64_t capacity, int64_t work, int threads,
   const int64_t columns = std::min(whole_.columns, widest);
   const int64_t rows = std::min(whole_.rows, capacity / columns);
   Axes tiles = axes_;
-  Cut(tiles[0], columns);
-  Cut(tiles[1], rows);
-  ParallelFor(Elements(tiles), work, threads, [&](int64_t begin, int64_t end) {
+  tiles[0] = axes_[0].InTilesOf(columns);
+  tiles[1] = axes_[1].InTilesOf(rows);
+  ParallelFor(Product(tiles), work, threads, [&](int64_t begin, int64_t end) {
     Tile tile = whole_;
     Odometer position(tiles, begin);
     for (int64_t index = begin; index < end; ++index, position.Advance()) {
@@ -112,11 +106,11 @@ void Loop::ForEachTile(int64_t capacity, int64_t work, int threads,
 
 void Loop::Run(const Kernel& kernel, int threads) const {
   // Each tile's end interrupts the stream of loads, so a thread gets only enough to even them out.
-  const int64_t share = Elements(axes_) / threads / kTilesPerThread;
+  const int64_t share = Product(axes_) / threads / kTilesPerThread;
   const int64_t direct = std::max<int64_t>(share / kDirectElements, 1) * kDirectElements;
   const int64_t capacity = IsDirect(kernel, whole_) ? direct : StagedElements(whole_.operands);
   const Footprint footprint = FindFootprint(kernel, axes_, whole_);
-  ForEachTile(capacity, Elements(axes_), threads,
+  ForEachTile(capacity, Product(axes_), threads,
               [&kernel, footprint](const Tile& tile) { RunTile(kernel, tile, footprint); });
 }
 

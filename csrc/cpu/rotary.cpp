@@ -39,7 +39,7 @@ class TableSums {
 
   // Float32 takes a few terms at a time, so that the error does not grow with their number.
   void Add(const Axes& terms) {
-    const int64_t count = Elements(terms), elements = tile_.rows * tile_.columns;
+    const int64_t count = Product(terms), elements = tile_.rows * tile_.columns;
     Odometer position(terms, 0);
     for (int64_t done = 0; done < count; done += kTermsPerSum) {
       for (int k = 0; k < tables_; ++k) std::fill_n(sums_[k], elements, 0.0f);
