@@ -97,7 +97,7 @@ def test_each_tensor_argument_is_checked(operator, spoil, arrived):
     args = arguments(operator, (2, 4), torch.bfloat16)
     positions = [index for index, x in enumerate(args) if isinstance(x, torch.Tensor)]
     if len(positions) == 1 and arrived in ("meta", "torch.float16"):
-        return  # wrong only beside another tensor
+        pytest.skip("wrong only beside another tensor")
     for index in positions:
         spoiled = (*args[:index], spoil(args[index]), *args[index + 1 :])
         with (
