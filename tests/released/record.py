@@ -12,43 +12,103 @@ from integrations.small_models import build, tokens
 from released import surface
 
 TINY = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+ops = torch.ops.ascend
 
 
 class EveryOperator(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.generator = ak.PhiloxGenerator(1234)
+        self.generator, self.rows = ak.PhiloxGenerator(1234), ak.RowGenerators([5, 6, 7])
 
     def forward(self, x, y, cos, sin):
-        ops, half = torch.ops.ascend, y[..., :4]
+        return (
+            *self.elementwise(x, y, cos),
+            *self.norms(x, y, cos[0]),
+            *self.rotations(x, y, cos, sin),
+            *self.draws(x),
+        )
+
+    def elementwise(self, x, y, row):
+        half = y[..., :4]
         return (
             ak.geglu(x, -1, "tanh", True),
             ops.geglu_grad(half, x),
             ak.gelu_mul(x, y),
             *ops.gelu_mul_grad(y, x, y, "tanh"),
+            ak.swiglu(x),
+            ops.swiglu_grad(half, x),
+            ak.silu_mul(x, y),
+            *ops.silu_mul_grad(y, x, y),
             ak.erf(x),
             ops.erf_grad(y, x),
-            ak.add_relu(x, cos),
+            ak.add_relu(x, row),
             ops.add_relu_grad(y, x),
             ak.add_relu_(x.clone(), y),
+        )
+
+    def norms(self, x, y, weight):
+        normalised, rstd = ak.compat.npu_rms_norm(x, weight)
+        return (
+            normalised,
+            ak.rms_norm(x, weight, 1e-5, weight_offset=1.0),
+            *ak.add_rms_norm(x, y, weight),
+            *ak.compat.npu_add_rms_norm(x, y, weight),
+            *ops.rms_norm_grad(y, x, rstd, weight),
+            ops._rms_norm_input_grad(y, x, rstd, None, y),
+        )
+
+    def rotations(self, x, y, cos, sin):
+        positions, q = torch.arange(2) + 1, x.clone()
+        ops.rotary_cached_(q, None, positions, sin, "interleave")
+        in_place = x.clone(), y.clone(), cos[:2, None], sin[:2, None], "TND"
+        return (
+            q,
             ak.rotary_mul(x, cos, sin, "interleave"),
             ops.rotary_mul_grad(y, cos, sin),
             *ops.rotary_table_grad(y, x, cos, sin),
-            ak.exponential_(torch.empty_like(x), 2.0, generator=self.generator),
-            ak.multinomial(x[0].abs(), generator=self.generator, gpu="A100"),
-            ak.exponential_(torch.empty_like(x)),
-            ops._exponential_like(x, torch.zeros(2, dtype=torch.int64), 1.0, 256)[0],
+            *ak.rotary_qk(x, y, cos, sin),
+            *ops.rotary_qk_grad(x, y, cos, sin),
+            *ak.rotary_cached_(x.clone(), y.clone(), positions, cos),
+            *ak.compat.npu_apply_rotary_pos_emb(*in_place),
+        )
+
+    def draws(self, x):
+        logits, order = x[0], torch.zeros(2, dtype=torch.int64)
+        options = None, None, None, None, 0.5, 4, 0.9, 0.0, 256, True
+        drawn = []
+        for generator in (self.generator, self.rows, None):
+            drawn += [
+                ak.exponential_(torch.empty_like(logits), 2.0, generator=generator),
+                ak.multinomial(logits.abs(), 2, generator=generator, gpu="A100"),
+                *ak.sample(logits, top_k=5, generator=generator, return_logprobs=True),
+            ]
+        # A program that is exported from a compiled or a mapped function can hold these too.
+        return (
+            *drawn,
+            ops._exponential_like(x, order, 1.0, 256)[0],
+            *ops._sample_in_order(logits, *options, order)[:2],
+            *ops._sample(logits, *options, order + 4, False),
+            ops._sample_magnitude_bits(x),
         )
 
 
 def modules():
     """Each with its keyword arguments. Between them they have every kind of patched layer."""
     ids, x = tokens(), torch.randn(3, 16)
-    yield "geglu", ak.nn.GeGLU(-1, "tanh", True), dict(x=x)
+    layers = ak.nn.RMSNorm(16, weight_offset=1.0), ak.nn.SwiGLU(), ak.nn.GeGLU(-1, "tanh", True)
+    experts = dict(num_local_experts=2, experts_implementation="eager")
+    yield "layers", torch.nn.Sequential(*layers), dict(input=x)
     yield "gemma", build("gemma", **TINY), dict(input_ids=ids)
+    yield "mixtral", build("mixtral", **TINY, **experts), dict(input_ids=ids)
     yield "t5", build("t5", d_model=16, d_ff=16), dict(input_ids=ids, decoder_input_ids=ids)
     yield "modernbert", build("modernbert", **TINY), dict(input_ids=ids)
     yield "diffusers", FeedForward(16, mult=1, activation_fn="geglu"), dict(hidden_states=x)
+
+
+def save_program(program, path):
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # It holds the paths of the machine that records.
+    torch.export.save(program, path)
 
 
 def main(folder):
@@ -58,15 +118,14 @@ def main(folder):
         with torch.no_grad():
             output = module.eval()(**inputs)
         results[name] = inputs, getattr(output, "logits", output)
-        assert name == "geglu" or ak.patch(module).changed
+        assert name == "layers" or ak.patch(module).changed
         torch.save(module, folder / f"{name}.pt")
 
     inputs = (*torch.randn(2, 2, 3, 8), *torch.randn(2, 3, 8))
     inputs = tuple(x.clone() for x in inputs)
     program = torch.export.export(EveryOperator(), inputs)
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # It holds the paths of the machine that records.
-    torch.export.save(program, folder / "operators.pt2")
+    save_program(program, folder / "operators.pt2")
+    save_program(program.run_decompositions(), folder / "decomposed.pt2")
     torch.manual_seed(0)
     results["operators"] = inputs, EveryOperator()(*inputs)
     torch.save(results, folder / "results.pt")

@@ -7,13 +7,19 @@ import torch
 
 import ascend_kernels
 
-RELEASE = Path(__file__).parents[1] / "data" / "f56abf9"
+DATA = Path(__file__).parents[1] / "data"
 KERNELS = {
-    "geglu": {"gelu_mul"},
-    "gemma": {"gelu_mul", "rotary_qk"},
-    "t5": {"gelu_mul"},
-    "modernbert": {"gelu_mul", "rotary_qk"},
-    "diffusers": {"gelu_mul"},
+    "f56abf9/geglu": {"gelu_mul"},
+    "f56abf9/gemma": {"gelu_mul", "rotary_qk"},
+    "f56abf9/t5": {"gelu_mul"},
+    "f56abf9/modernbert": {"gelu_mul", "rotary_qk"},
+    "f56abf9/diffusers": {"gelu_mul"},
+    "dbc60dd/layers": {"rms_norm", "silu_mul", "gelu_mul"},
+    "dbc60dd/gemma": {"rms_norm", "gelu_mul", "rotary_qk"},
+    "dbc60dd/mixtral": {"rms_norm", "silu_mul", "rotary_qk"},
+    "dbc60dd/t5": {"rms_norm", "gelu_mul"},
+    "dbc60dd/modernbert": {"gelu_mul", "rotary_qk"},
+    "dbc60dd/diffusers": {"gelu_mul"},
 }
 # The oldest torch has neither the model libraries nor this version of the export format.
 pytestmark = pytest.mark.slow
@@ -21,8 +27,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_pickled_module(name):
-    inputs, expected = torch.load(RELEASE / "results.pt")[name]
-    module = torch.load(RELEASE / f"{name}.pt", weights_only=False)
+    path = DATA / f"{name}.pt"
+    inputs, expected = torch.load(path.with_name("results.pt"))[path.stem]
+    module = torch.load(path, weights_only=False)
     with torch.no_grad(), ascend_kernels.simulate() as run:
         output = module(**inputs)
     torch.testing.assert_close(getattr(output, "logits", output), expected, rtol=1e-4, atol=1e-4)
@@ -30,18 +37,20 @@ def test_a_pickled_module(name):
 
 
 def test_a_model_patched_in_format_1():
-    model, tokens, expected = torch.load(RELEASE.parent / "patched-v1.pt", weights_only=False)
+    model, tokens, expected = torch.load(DATA / "patched-v1.pt", weights_only=False)
     with torch.no_grad(), ascend_kernels.simulate() as run:
         torch.testing.assert_close(model(tokens).logits, expected, rtol=1e-4, atol=1e-4)
     assert len(run.launches) == 5  # Three norms, a rotation and a gate.
 
 
-def test_an_exported_program():
-    inputs, expected = torch.load(RELEASE / "results.pt")["operators"]
-    program = torch.export.load(RELEASE / "operators.pt2")
-    called = {
-        str(node.target._schema) for node in program.graph.nodes if "ascend" in str(node.target)
-    }
-    assert called == set((RELEASE / "schemas.txt").read_text().splitlines())
+@pytest.mark.parametrize("name", ["f56abf9/operators", "dbc60dd/operators", "dbc60dd/decomposed"])
+def test_an_exported_program(name):
+    path = DATA / f"{name}.pt2"
+    inputs, expected = torch.load(path.with_name("results.pt"))["operators"]
+    program = torch.export.load(path)
+    if path.stem == "operators":
+        targets = [node.target for node in program.graph.nodes]
+        called = {str(target._schema) for target in targets if "ascend" in str(target)}
+        assert called == set(path.with_name("schemas.txt").read_text().splitlines())
     torch.manual_seed(0)
     torch.testing.assert_close(program.module()(*inputs), expected)

@@ -7,18 +7,21 @@ import pytest
 
 from released import surface
 
-RELEASE = Path(__file__).parents[1] / "data" / "f56abf9"
-SIGNATURES = json.loads((RELEASE / "signatures.json").read_text())
+RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*/schemas.txt"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_a_signature_has_gained_only_optional_parameters(name):
-    released, current = SIGNATURES[name], surface.signatures()[name]
-    positional = [p for p in released if p[1] != "KEYWORD_ONLY"]
-    assert current[: len(positional)] == positional
-    assert all(parameter in current for parameter in released)
-    assert all(default is not None for *_, default in (p for p in current if p not in released))
+@each_release
+def test_signatures_have_gained_only_optional_parameters(release):
+    signatures = surface.signatures()
+    for name, released in json.loads((release / "signatures.json").read_text()).items():
+        current = signatures[name]
+        positional = [p for p in released if p[1] != "KEYWORD_ONLY"]
+        assert current[: len(positional)] == positional, name
+        assert all(parameter in current for parameter in released), name
+        assert all(p[-1] is not None for p in current if p not in released), name
 
 
-def test_every_schema_is_unchanged():
-    assert set((RELEASE / "schemas.txt").read_text().splitlines()) <= set(surface.schemas())
+@each_release
+def test_every_schema_is_unchanged(release):
+    assert set((release / "schemas.txt").read_text().splitlines()) <= set(surface.schemas())
