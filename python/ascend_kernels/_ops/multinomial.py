@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._backends.assertion import assert_on_device
 from .._random.cuda_grid import Gpu
 from .._random.fill import check_state
 from .._random.rows import RowGenerators
@@ -23,12 +24,11 @@ _CHECKED = Entry("_multinomial_noise_buffer(Tensor weights) -> Tensor")
 
 def _check_and_allocate(weights: Tensor) -> Tensor:
     check_storage("multinomial", (weights,))
-    if weights.device.type != "npu":  # there, reading the answer would wait for the device
-        largest = weights.amax(-1)
-        private.assert_without_waiting(
-            ((weights.amin(-1) >= 0) & (largest > 0) & (largest < math.inf)).all(),
-            "multinomial: weights must be finite and non-negative, with a positive sum in each row",
-        )
+    largest = weights.amax(-1)
+    assert_on_device(
+        ((weights.amin(-1) >= 0) & (largest > 0) & (largest < math.inf)).all(),
+        "multinomial: weights must be finite and non-negative, with a positive sum in each row",
+    )
     return torch.empty_like(weights)
 
 
