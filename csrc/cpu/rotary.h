@@ -1,6 +1,8 @@
 // Rotary embedding on the CPU. Results do not depend on the layout or on `threads`.
 #pragma once
 
+#include <optional>
+
 #include "csrc/cpu/kernel.h"
 #include "op_host/tensor_view.h"
 
@@ -17,8 +19,13 @@ void Rotary(Tensor out, Tensor x, Tensor cos, Tensor sin, bool interleave, bool 
             int threads);
 void RotaryTableGrad(Tensor dcos, Tensor dsin, Tensor grad, Tensor x, bool interleave, int threads);
 
-// In place, with the row of `cache` that each token's position picks. k may be null.
-void RotaryCached(Tensor q, const TensorView* k, Tensor positions, Tensor cache, bool interleave,
-                  int threads);
+// A tensor, and where its turned channels go. That may be the tensor itself.
+struct Turn {
+  TensorView out, x;
+};
+
+// With the row of `cache` that each token's position picks.
+void RotaryCached(const Turn& q, const std::optional<Turn>& k, Tensor positions, Tensor cache,
+                  bool interleave, int threads);
 
 }  // namespace ascend_kernels::cpu

@@ -33,12 +33,16 @@ class TokenRotation {
     }
   }
 
-  void Apply(const Kernel& kernel, Tensor x, int64_t token) {
-    const int64_t bytes = ElementBytes(x.dtype), heads = x.sizes[1];
-    const Plane plane{reinterpret_cast<char*>(x.address) + token * x.strides[0] * bytes,
-                      x.strides[1] * bytes, x.strides[2] * bytes};
+  void Apply(const Kernel& kernel, const Turn& turn, int64_t token) {
+    const int64_t bytes = ElementBytes(turn.x.dtype), heads = turn.x.sizes[1];
+    const auto heads_of = [&](Tensor x) -> Plane {
+      return {reinterpret_cast<char*>(x.address) + token * x.strides[0] * bytes,
+              x.strides[1] * bytes, x.strides[2] * bytes};
+    };
+    const Plane out = heads_of(turn.out), in = heads_of(turn.x);
     for (int64_t head = 0; head < heads; head += tile_.rows) {
       for (int k = 0; k < 2 * each_; ++k) {
+        const Plane& plane = k < each_ ? out : in;
         const int64_t channel = each_ == 1 ? 2 * first_ : first_ + k % 2 * all_pairs_;
         tile_.planes[k] = {plane.At(head, channel), plane.row_bytes, plane.column_bytes};
         tile_.element_bytes[k] = bytes;
@@ -75,19 +79,19 @@ Plane RowOf(Tensor cache, Tensor positions, int64_t token) {
 
 }  // namespace
 
-void RotaryCached(Tensor q, const TensorView* k, Tensor positions, Tensor cache, bool interleave,
-                  int threads) {
+void RotaryCached(const Turn& q, const std::optional<Turn>& k, Tensor positions, Tensor cache,
+                  bool interleave, int threads) {
   const Kernel& kernel =
-      KernelsFor<RotaryKernels>(q.dtype).rotate[cache.dtype != q.dtype][interleave][false];
-  const int64_t tokens = q.sizes[0], pairs = cache.sizes[1] / 2;
-  const int64_t heads = q.sizes[1] + (k != nullptr ? k->sizes[1] : 0);
+      KernelsFor<RotaryKernels>(q.x.dtype).rotate[cache.dtype != q.x.dtype][interleave][false];
+  const int64_t tokens = q.x.sizes[0], pairs = cache.sizes[1] / 2;
+  const int64_t heads = q.x.sizes[1] + (k ? k->x.sizes[1] : 0);
   ParallelFor(tokens, tokens * heads * pairs, threads, [&](int64_t begin, int64_t end) {
     for (int64_t token = begin; token < end; ++token) {
       const Plane row = RowOf(cache, positions, token);
       for (int64_t first = 0; first < pairs; first += kMostPairs) {
         TokenRotation rotation(row, ElementBytes(cache.dtype), first, pairs, interleave);
         rotation.Apply(kernel, q, token);
-        if (k != nullptr) rotation.Apply(kernel, *k, token);
+        if (k) rotation.Apply(kernel, *k, token);
       }
     }
   });

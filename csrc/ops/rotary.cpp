@@ -90,18 +90,17 @@ void RotateBothInPlace(Target& target, Tensor q, Tensor k, Tensor cos, Tensor si
 }
 ASCEND_OPERATOR(_rotary_qk_, RotateBothInPlace);
 
-void RotateFromCache(Target& target, Tensor q, OptionalTensor k, Tensor positions, Tensor cache,
-                     Mode mode) {
+void RotateFromCache(Target& target, const cpu::Turn& q, const std::optional<cpu::Turn>& k,
+                     Tensor positions, Tensor cache, Mode mode) {
   if (target.IsCpu()) {
-    return cpu::RotaryCached(q, k ? &*k : nullptr, positions, cache, Interleaves(mode),
-                             target.Threads());
+    return cpu::RotaryCached(q, k, positions, cache, Interleaves(mode), target.Threads());
   }
   const TensorView table{0,
                          cache.dtype,
                          {positions.sizes[0], 1, cache.sizes[1]},
                          {positions.strides[0], 0, cache.strides[1]}};
-  const auto operands = [&](Tensor x) -> RotaryOperands {
-    return {Turning(x, cache), Turning(x, cache), table, table};
+  const auto operands = [&](const cpu::Turn& turn) -> RotaryOperands {
+    return {Turning(turn.out, cache), Turning(turn.x, cache), table, table};
   };
   RotaryCache rows{};
   rows.rows = cache.sizes[0];
@@ -114,7 +113,25 @@ void RotateFromCache(Target& target, Tensor q, OptionalTensor k, Tensor position
       .Plan(operands(q), k ? std::optional(operands(*k)) : std::nullopt,
             {Interleaves(mode), RotaryPass::kForward, rows});
 }
-ASCEND_OPERATOR(_rotary_cached_, RotateFromCache);
+
+void FromCacheInPlace(Target& target, Tensor q, OptionalTensor k, Tensor positions, Tensor cache,
+                      Mode mode) {
+  const auto k_turn = k ? std::optional(cpu::Turn{*k, *k}) : std::nullopt;
+  RotateFromCache(target, {q, q}, k_turn, positions, cache, mode);
+}
+ASCEND_OPERATOR(_rotary_cached_, FromCacheInPlace);
+
+// These two serve compiled code. Their outputs hold only the channels that turn.
+void OneFromCache(Target& target, Tensor out, Tensor q, Tensor positions, Tensor cache, Mode mode) {
+  RotateFromCache(target, {out, q}, std::nullopt, positions, cache, mode);
+}
+ASCEND_OPERATOR(_rotary_cached_q, OneFromCache);
+
+void BothFromCache(Target& target, Tensor q_out, Tensor k_out, Tensor q, Tensor k, Tensor positions,
+                   Tensor cache, Mode mode) {
+  RotateFromCache(target, {q_out, q}, cpu::Turn{k_out, k}, positions, cache, mode);
+}
+ASCEND_OPERATOR(_rotary_cached_qk, BothFromCache);
 
 void TableGradients(Target& target, Tensor dcos, Tensor dsin, Tensor grad, Tensor x, Tensor /*cos*/,
                     Tensor /*sin*/, Mode mode) {

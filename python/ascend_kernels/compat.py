@@ -16,7 +16,7 @@ from ._ops.swiglu import SWIGLU_GRAD, swiglu
 from ._random.generator import PhiloxGenerator
 from ._tensors.checks import check_storage, check_tensor
 from ._tensors.gated import gate_and_up
-from ._tensors.precision import widen
+from ._tensors.precision import concatenate, stack, widen
 from ._vendor_norms import (
     npu_add_rms_norm,
     npu_gemma_rms_norm,
@@ -122,7 +122,7 @@ def _as_two_heads(*tensors: Tensor) -> list[Tensor]:
 
 
 def _evens_then_odds(x: Tensor) -> Tensor:
-    return torch.cat((x[..., ::2], x[..., 1::2]), -1)
+    return concatenate((x[..., ::2], x[..., 1::2]), -1)
 
 
 def npu_rotary_mul(
@@ -163,7 +163,7 @@ def npu_rotary_mul_backward(
     dcos, dsin = ROTARY_TABLE_GRAD(grad, x, cos, sin, mode)
     dx = ROTARY_GRAD(grad, cos, sin, mode)
     if rotary_mode == "interleave-half":
-        dx = torch.stack(dx.chunk(2, -1), -1)
+        dx = stack(dx.chunk(2, -1), -1)
     return dx.reshape_as(input), dcos.reshape_as(r1).to(r1.dtype), dsin.reshape_as(r2).to(r2.dtype)
 
 

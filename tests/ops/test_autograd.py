@@ -20,6 +20,7 @@ from support.inputs import (
     floating,
     map_floating,
     map_tensors,
+    only_tensors,
     randn,
     requiring_grad,
 )
@@ -166,3 +167,81 @@ def test_autocast_accepts_the_mixed_dtypes_that_it_makes(main_backend, operator,
     assert out.dtype == (dtypes[0] if operator in ("rotary_mul", "add_relu_") else torch.float32)
     assert_within_bounds(out, exact)
     assert [gradient.dtype for gradient in gradients] == [x.dtype for x in args]
+
+
+def plain_rotation(x, cos, sin):
+    return x * cos + torch.cat((-x[..., 4:], x[..., :4]), -1) * sin
+
+
+def plain_add_rms_norm(x, residual, weight, _):
+    return torch.nn.functional.rms_norm(x + residual, (8,), weight[0], 1e-6), x + residual
+
+
+PAIRS = {
+    "rotary_qk": (
+        ascend_kernels.rotary_qk,
+        lambda q, k, *tables: (plain_rotation(q, *tables), plain_rotation(k, *tables)),
+    ),
+    "npu_apply_rotary_pos_emb": (
+        lambda *args: ascend_kernels.compat.npu_apply_rotary_pos_emb(
+            *[x[:, None] * 1 for x in args], "TND"
+        ),
+        lambda q, k, *tables: [plain_rotation(x, *tables)[:, None] for x in (q, k)],
+    ),
+    "add_rms_norm": (
+        lambda x, residual, weight, _: ascend_kernels.add_rms_norm(x, residual, weight[0]),
+        plain_add_rms_norm,
+    ),
+}
+
+
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize("used", [0, 1])
+@pytest.mark.parametrize("operator", PAIRS)
+def test_what_only_an_unused_output_depends_on_gets_no_gradient(
+    main_backend, operator, used, compiled
+):
+    """An optimiser takes zeros for a real gradient, so our earlier operators must pass None on."""
+    ours, plain = PAIRS[operator]
+
+    def with_ours(*args):
+        return ours(*[ascend_kernels.erf(ascend_kernels.add_relu_(x * 1, x)) for x in args])[used]
+
+    torch.compiler.reset()
+    run = torch.compile(with_ours, backend="aot_eager", fullgraph=True) if compiled else with_ours
+    args = [randn((3, 8)) for _ in range(4)]
+    leaves, twins = requiring_grad(map_tensors(main_backend.place, args)), requiring_grad(args)
+    with main_backend.active():
+        run(*leaves).sum().backward()
+    plain(*[(x + x).relu().erf() for x in twins])[used].sum().backward()
+    grads = [[x.grad for x in each] for each in (leaves, twins)]
+    torch.testing.assert_close(*grads, check_device=False)
+
+
+def test_an_unused_output_of_a_gradient_operator_gives_no_gradient(main_backend):
+    grad, gate, up = requiring_grad([main_backend.place(randn((3, 8))) for _ in range(3)])
+    with main_backend.active():
+        torch.ops.ascend.silu_mul_grad(grad, gate, up)[1].sum().backward()
+    assert up.grad is None
+    torch.testing.assert_close(grad.grad, torch.nn.functional.silu(gate))
+
+
+@pytest.mark.parametrize("casts_to", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("operator", RECORDS)
+def test_autocast_to_one_16_bit_type_takes_the_other(main_backend, operator, casts_to):
+    """The CPU's autocast makes `torch.cat` refuse it, and the formulas call that."""
+    dtype = torch.float16 if casts_to is torch.bfloat16 else torch.bfloat16
+    for variant in range(4):
+        args = map_tensors(main_backend.place, arguments(operator, (3, 8), dtype, variant))
+        if operator == "rotary_mul" and variant == 3:  # Some channels then pass through.
+            args = args[0], args[1][..., :4], args[2][..., :4], *args[3:]
+        batch = [torch.stack((x, x)) for x in only_tensors(args)]
+        results = []
+        for enabled in (False, True):
+            call = Call(operator, args)
+            with main_backend.active(), torch.autocast(main_backend.device, casts_to, enabled):
+                mapped = torch.vmap(call, randomness="different")(*batch)
+                results.append([call(*only_tensors(args)), mapped])
+                if RECORDS[operator].gradients:
+                    results[-1].append(torch.func.vjp(call, *floating(args))[0])
+        torch.testing.assert_close(*results)

@@ -135,12 +135,17 @@ def test_compiled_code_turns_slices_of_one_buffer(compiler):
     torch.testing.assert_close(compiled(*args), layer(*args))
 
 
-def test_autocast_takes_a_cache_of_another_type():
-    q, positions, cache = randn((2, 3, 8)), torch.tensor([1, 0]), randn((2, 8), torch.bfloat16)
-    (exact,) = expected("rotary_cached_", q, None, positions, cache, "half")
-    with torch.autocast("cpu"):
-        rotary_cached_(q, None, positions, cache)
-    assert_within_bounds(q, exact)
+@pytest.mark.parametrize("casts_to", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("kept", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("mode", ["half", "interleave"])
+def test_autocast_takes_a_cache_of_either_16_bit_type(main_backend, dtype, kept, casts_to, mode):
+    args = randn((2, 3, 12), dtype), randn((2, 1, 12), dtype), torch.tensor([1, 0])
+    args = (*args, randn((2, 8), kept), mode)
+    exact = expected("rotary_cached_", *args)
+    with main_backend.active(), torch.autocast(main_backend.device, casts_to):
+        results = rotary_cached_(*map(main_backend.place, args))
+    for result, each in zip(results, exact, strict=True):
+        assert_within_bounds(result.cpu(), each)
 
 
 def test_it_has_no_gradient():

@@ -17,6 +17,8 @@ _RECORD_OF = {
     "_rms_norm_input_grad": "rms_norm_grad",
     "_rotary_qk_": "rotary_qk",
     "_rotary_cached_": "rotary_cached_",
+    "_rotary_cached_q": "rotary_cached_",
+    "_rotary_cached_qk": "rotary_cached_",
     "exponential_rows_": "exponential_",
 }
 

@@ -40,11 +40,14 @@ class AddReluInPlace(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, y: Tensor, write: Callable[[], None]) -> Tensor:
         write()
         ctx.mark_dirty(x)
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(x)
         return x
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return None, None, None
         return *backward(grad, *ctx.saved_tensors), None
 
 

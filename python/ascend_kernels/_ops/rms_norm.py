@@ -76,7 +76,6 @@ WITH_RSTD: Operator[tuple[Tensor, Tensor]] = Operator(
     derivative=Derivative(
         save=lambda out, x, weight, *options: (x, out[1], weight),
         backward=lambda needed, grad, *rest: _gradients(needed[1], grad, None, *rest),
-        takes_none=True,
     ),
     without_gradient=(1,),
     detour=dense_rows("_rms_norm_with_rstd", 1),
@@ -89,7 +88,6 @@ ADDED_WITH_RSTD: Operator[tuple[Tensor, Tensor, Tensor]] = Operator(
     derivative=Derivative(
         save=lambda out, x, residual, weight, *options: (out[1], out[2], weight),
         backward=_backward_added,
-        takes_none=True,
     ),
     without_gradient=(2,),
     autocast=promote_pair,

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._backends.kernel import Detour
 from .._tensors.checks import check_beside, check_like, check_option, check_tensor
 from .._tensors.layout import allocate_like, broadcast_shape, broadcasts_to
-from .._tensors.precision import promote_pair, widen
+from .._tensors.precision import concatenate, promote_pair, widen
 from .._tensors.symbolic import holds, surely
 from .._torch.autograd import Derivative
 from .._torch.kind import Kind
@@ -82,7 +82,7 @@ def formula(transpose: bool, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> 
     result = head * cos + turned
     if surely(width == x.shape[-1]):
         return result
-    return torch.cat((result.to(x.dtype), x[..., width:]), -1)
+    return concatenate((result.to(x.dtype), x[..., width:]), -1)
 
 
 def _infer_tables(

@@ -5,12 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._backends.kernel import Kernel
 from .._tensors.checks import check_apart, check_beside, check_like, check_option, check_tensor
 from .._tensors.layout import has_shape
+from .._tensors.precision import widen
 from .._tensors.symbolic import holds, surely
 from .._torch import private
 from .._torch.context import needs_gradient
-from .._torch.entry import library
+from .._torch.entry import Entry, library
 from .._torch.in_place import InPlaceOperator
 from .rotary import MODES, check_table_type, formula
 
@@ -53,7 +55,7 @@ def _formula(q: Tensor, k: Tensor | None, positions: Tensor, cache: Tensor, mode
     if surely(cache.shape[0] == 0):
         cache = cache.new_full((1, cache.shape[1]), torch.nan)
     nearest = positions.clamp(0, cache.shape[0] - 1)
-    rows = torch.where((nearest == positions)[:, None], cache[nearest], torch.nan)[:, None]
+    rows = torch.where((nearest == positions)[:, None], widen(cache[nearest]), torch.nan)[:, None]
     half = cache.shape[1] // 2
     cos, sin = [
         torch.cat((t, t), -1) if mode == "half" else torch.stack((t, t), -1).flatten(-2)
@@ -88,6 +90,39 @@ def _on_shards(q: Any, k: Any, positions: Any, cache: Any, mode: str) -> bool:
     return True
 
 
+def _pure_form(name: str, tensors: str, returns: str) -> Any:
+    """An operator that writes nothing, and returns the turned channels of q, or of q and k."""
+
+    def split(args: Any) -> tuple[Any, ...]:
+        q, *k, positions, cache, mode = args
+        return q, k[0] if k else None, positions, cache, mode
+
+    def turning(values: Any, cache: Tensor) -> tuple[Tensor, ...]:
+        return tuple(x[..., : cache.shape[1]] for x in values if x is not None)
+
+    def infer(*args: Any) -> Any:
+        _check(*split(args))
+        outputs = tuple(x.new_empty((*x.shape[:2], args[-2].shape[1])) for x in args[:-3])
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    entry = Entry(f"{name}({tensors}, Tensor positions, Tensor cache, str pairing) -> {returns}")
+    kernel = Kernel(name, infer, lambda *args: turning(_formula(*split(args)), args[-2]))
+    entry.register("CompositeExplicitAutograd", kernel)
+    entry.register("Fake", infer)
+    return entry.overload
+
+
+_TURN_ONE = _pure_form("_rotary_cached_q", "Tensor q", "Tensor")
+_TURN_BOTH = _pure_form("_rotary_cached_qk", "Tensor q, Tensor k", "(Tensor, Tensor)")
+
+
+def _write_when_compiled(q: Tensor, k: Tensor | None, *rest: Any) -> None:
+    results = (_TURN_ONE(q, *rest),) if k is None else _TURN_BOTH(q, k, *rest)
+    for x, turned in zip((q, k), results, strict=False):
+        assert x is not None
+        x[..., : turned.shape[-1]].copy_(turned)
+
+
 _TENSORS = "Tensor(a!) q, Tensor(b!)? k, Tensor positions, Tensor cache"
 
 # PyTorch cannot compile or export an operator that writes, if it has an argument named `mode`. So
@@ -97,6 +132,7 @@ ROTARY_CACHED_ = InPlaceOperator(
     check=_check,
     formula=_formula,
     pure=_without_gradient,
+    compiled=_write_when_compiled,
     mixes_dtypes=_mixes_dtypes,
     on_shards=_on_shards,
 )

@@ -52,20 +52,26 @@ def _save(out: Pair, q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, mode: str) 
     return (cos, sin, q, k) if cos.requires_grad or sin.requires_grad else (cos, sin)
 
 
-def _backward(
-    needed: Sequence[bool], q_grad: Tensor, k_grad: Tensor, cos: Tensor, sin: Tensor, *rest: Any
-) -> tuple[Tensor | None, ...]:
-    if needed[0] and needed[1]:
-        dq, dk = ROTARY_QK_GRAD.in_backward(q_grad, k_grad, cos, sin, rest[-1])
+def _backward(needed: Sequence[bool], *args: Any) -> tuple[Tensor | None, ...]:
+    """An output that nothing used has a grad of None, and passes that on to its input."""
+    q_grad, k_grad, cos, sin, *inputs, mode = args
+    needs_q, needs_k = needed[0] and q_grad is not None, needed[1] and k_grad is not None
+    if needs_q and needs_k:
+        dq, dk = ROTARY_QK_GRAD.in_backward(q_grad, k_grad, cos, sin, mode)
     else:
-        dq = ROTARY_GRAD.in_backward(q_grad, cos, sin, rest[-1]) if needed[0] else None
-        dk = ROTARY_GRAD.in_backward(k_grad, cos, sin, rest[-1]) if needed[1] else None
+        dq = ROTARY_GRAD.in_backward(q_grad, cos, sin, mode) if needs_q else None
+        dk = ROTARY_GRAD.in_backward(k_grad, cos, sin, mode) if needs_k else None
     if not (needed[2] or needed[3]):
         return dq, dk, None, None
-    q, k, mode = rest
     cos, sin = widen(cos), widen(sin)  # so that the two sums are added before they are rounded
-    q_cos, q_sin = ROTARY_TABLE_GRAD.in_backward(q_grad, q, cos, sin, mode)
-    k_cos, k_sin = ROTARY_TABLE_GRAD.in_backward(k_grad, k, cos, sin, mode)
+    sums = [
+        ROTARY_TABLE_GRAD.in_backward(grad, x, cos, sin, mode)
+        for grad, x in ((q_grad, inputs[0]), (k_grad, inputs[1]))
+        if grad is not None
+    ]
+    if len(sums) == 1:
+        return dq, dk, *sums[0]
+    (q_cos, q_sin), (k_cos, k_sin) = sums
     return dq, dk, q_cos + k_cos, q_sin + k_sin
 
 
@@ -108,6 +114,11 @@ def _check_in_place(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, mode: str) -
     check_apart("npu_apply_rotary_pos_emb", {"q": q, "k": k}, {"cos": cos, "sin": sin})
 
 
+def _write_when_compiled(q: Tensor, k: Tensor, *rest: Any) -> None:
+    for x, turned in zip((q, k), ROTARY_QK(q, k, *rest), strict=True):
+        x.copy_(turned)
+
+
 # For `compat`, whose tables always have their full width. See rotary_cached.py for `pairing`.
 ROTARY_QK_IN_PLACE = InPlaceOperator(
     '_rotary_qk_(Tensor(a!) q, Tensor(b!) k, Tensor cos, Tensor sin, str pairing="half") -> ()',
@@ -115,6 +126,7 @@ ROTARY_QK_IN_PLACE = InPlaceOperator(
     formula=lambda *args: _formula(False, *args),
     # Copies, because backward may need what the write destroys.
     pure=lambda q, k, *rest: ROTARY_QK(q.clone(), k.clone(), *rest),
+    compiled=_write_when_compiled,
 )
 
 

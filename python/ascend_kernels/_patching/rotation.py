@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .._ops.rotary import rotary_mul
 from .._ops.rotary_qk import ROTARY_QK, rotary_qk
+from .._tensors.precision import concatenate, stack
 from .guards import FLOATS, dtype_of
 from .probe import attempt, isolated, same, samples
 
@@ -33,9 +34,9 @@ class Convention:
         if self.backwards:
             sin = -sin
         if self.tables != "channel" and self.mode == "half":
-            cos, sin = torch.cat((cos, cos), -1), torch.cat((sin, sin), -1)
+            cos, sin = concatenate((cos, cos), -1), concatenate((sin, sin), -1)
         elif self.tables != "channel":
-            cos, sin = [torch.stack((table, table), -1).flatten(-2) for table in (cos, sin)]
+            cos, sin = [stack((table, table), -1).flatten(-2) for table in (cos, sin)]
         if self.separates:
             inputs = [x.unflatten(-1, (-1, 2)).transpose(-1, -2).flatten(-2) for x in inputs]
         if len(inputs) == 2:

@@ -1,9 +1,12 @@
 """Which dtype arithmetic happens in."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from .._torch import private
 
 
 def widen(x: Tensor) -> Tensor:
@@ -17,3 +20,18 @@ def promote_pair(x: Tensor, y: Tensor, *options: Any) -> tuple[Any, ...]:
         return (x, y, *options)
     dtype = torch.promote_types(x.dtype, y.dtype)
     return (x.to(dtype), y.to(dtype), *options)
+
+
+def concatenate(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    """`torch.cat`, which under the CPU's autocast refuses the 16-bit type that is not its own."""
+    first = tensors[0]
+    # A transform hides autocast from its rules, and turns it on again for what they call.
+    may_cast = torch.is_autocast_enabled("cpu") or private.is_transformed()
+    if may_cast and first.is_cpu and first.dtype in (torch.float16, torch.bfloat16):
+        return torch.cat([x.float() for x in tensors], dim).to(first.dtype)
+    return torch.cat(list(tensors), dim)
+
+
+def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    """`torch.stack`, likewise."""
+    return concatenate([x.unsqueeze(dim) for x in tensors], dim)

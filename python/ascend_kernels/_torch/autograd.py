@@ -19,12 +19,12 @@ class Derivative:
     save(output, *args): the tensors that `backward` needs.
     backward(needed, *grads, *saved, *options): a gradient for each tensor argument. There is a
         grad for each output that has one, and the options are the arguments that are no tensors.
-    takes_none: whether a grad may be None, which saves filling one with zeros.
+        The grad of an unused output is None, though never all of them. An argument that only
+        such outputs depend on must get None too: an optimiser takes zeros for a real gradient.
     """
 
     save: Callable[..., Sequence[Tensor | None]]
     backward: Callable[..., Gradients]
-    takes_none: bool = False
 
 
 def autograd_function(
@@ -35,21 +35,22 @@ def autograd_function(
 ) -> Any:
     """A function of (head, *args), whose result is `run(head, *args)`."""
     tensors, save, gradients = schema.tensors, derivative.save, derivative.backward
-    takes_none = derivative.takes_none
 
     def forward(ctx: Any, head: Any, *args: Any) -> Any:
         result = run(head, *args)
         if without_gradient:
             ctx.mark_non_differentiable(*[result[index] for index in without_gradient])
-        if takes_none and not torch.compiler.is_dynamo_compiling():
+        if not torch.compiler.is_dynamo_compiling():
             ctx.set_materialize_grads(False)
         ctx.save_for_backward(*save(result, *args))
         ctx.options = args[tensors:]
         return result
 
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         needed = ctx.needs_input_grad[1 : 1 + tensors]
         live = [grad for index, grad in enumerate(grads) if index not in without_gradient]
+        if all([grad is None for grad in live]):
+            return (None,) * (1 + tensors + len(ctx.options))
         found = gradients(needed, *live, *ctx.saved_tensors, *ctx.options)
         return (None, *found, *[None] * len(ctx.options))
 
@@ -71,7 +72,8 @@ def derivative_of_formula(
                 args[index] = args[index].view_as(args[index])
             result = formula(*args)
         values = [result[index] for index in outputs] if schema.outputs > 1 else [result]
-        live = [pair for pair in zip(values, grads, strict=True) if pair[0].requires_grad]
+        pairs = zip(values, grads, strict=True)
+        live = [(value, grad) for value, grad in pairs if value.requires_grad and grad is not None]
         if not live:
             return [None] * len(needed)
         found = iter(

@@ -88,6 +88,26 @@ class Entry:
         self.register("ADInplaceOrView", self._count_writes, with_keys=True)
         self.register("Negative", self._resolve_negation)
 
+    def register_in_place(self, check: Callable[..., Any], compiled: Callable[..., None]) -> None:
+        """For an operator that overwrites its caller's tensors, which may be views.
+
+        PyTorch's compilers rebuild such a view at the wrong offset. So they trace `compiled`,
+        which calls a pure operator and leaves the write to `copy_`.
+        """
+
+        def check_fake(*args: Any) -> None:
+            private.check_writes_compile()
+            check(*args)
+
+        def replacement(*args: Any) -> None:
+            args = (*args, *self.defaults[len(args) :])
+            check(*args)
+            compiled(*args)
+
+        self.register_writes()
+        self.register("Fake", check_fake)
+        private.replace_when_compiled(self.overload, replacement, library)
+
     def refuse_nested(self, args: Sequence[Any]) -> None:
         """A jagged tensor would otherwise answer for us, with an error that names no cause."""
         for name, x in zip(self.schema.names, args, strict=False):

@@ -22,6 +22,8 @@ class InPlaceOperator:
     formula(*args): the new values of the written arguments, in PyTorch's operations.
     pure(*args): the same through pure operators, by default the formula. Their rules then serve
         for autograd, torch.func, DTensor and ONNX, and a copy does the write.
+    compiled(*args): the whole write through a pure operator that has a kernel, if `pure` is not
+        the cheapest way to that.
     record(*args, write): for autograd without that copy. It calls `write()`.
     mixes_dtypes(*args): whether a call under autocast needs `pure`.
     on_shards(*args): whether, on these DTensors, each rank can work on its own shards in place.
@@ -34,6 +36,7 @@ class InPlaceOperator:
         check: Callable[..., None],
         formula: Callable[..., Any],
         pure: Callable[..., Any] | None = None,
+        compiled: Callable[..., None] | None = None,
         record: Callable[..., Any] | None = None,
         mixes_dtypes: Callable[..., bool] | None = None,
         on_shards: Callable[..., bool] | None = None,
@@ -54,14 +57,12 @@ class InPlaceOperator:
             densify=densify,
         )
         entry.register("CompositeExplicitAutograd", self._run)
-        entry.register("Fake", self._check_fake)
         entry.register("Autograd", self._record, with_keys=True)
-        # Ahead of all torch.func's transforms. A Functionalize kernel would serve too, but
-        # torch.compile would then use it, and copy where it could have written in place.
+        # This key comes ahead of all torch.func's transforms.
         entry.register("FuncTorchDynamicLayerFrontMode", self._run_through_copy)
         if mixes_dtypes:
             entry.register_autocast(self._run_under_autocast)
-        entry.register_writes()
+        entry.register_in_place(self._infer, compiled or self._run_through_copy)
         entry.sharding = self._run_on_dtensors
 
     def __call__(self, *args: Any) -> None:
@@ -92,9 +93,6 @@ class InPlaceOperator:
             check_no_overlap(self._name, name, x)
         return ()
 
-    def _check_fake(self, *args: Any) -> None:
-        self._infer(*args)
-
     def _run(self, *args: Any) -> None:
         for name, x in self._targets(args):
             check_writable(self._name, name, x)
@@ -111,13 +109,21 @@ class InPlaceOperator:
         check_storage(self._name, args)
         casts = self._mixes_dtypes and self._mixes_dtypes(*args)
         if casts and torch.is_autocast_enabled(args[0].device.type):
-            self._infer(*[x.float() if _is_floating(x) else x for x in args])
+            self._infer(*self._with_matching_dtypes(args))
         else:
             self._infer(*args)
         values = (self._pure or self._formula)(*args)
         if not torch.compiler.is_dynamo_compiling() and private.is_transformed():
             self._check_room_for_batch(args, values)
         self._write(args, values)
+
+    def _with_matching_dtypes(self, args: Sequence[Any]) -> list[Any]:
+        """For `check`, which knows nothing of autocast: stand-ins for what is only read."""
+        written = [index for index, _ in self._written]
+        return [
+            x.new_empty(x.shape, dtype=args[0].dtype) if _is_floating(x) and i not in written else x
+            for i, x in enumerate(args)
+        ]
 
     def _check_room_for_batch(self, args: Sequence[Any], values: Any) -> None:
         unwrap = torch.func.debug_unwrap

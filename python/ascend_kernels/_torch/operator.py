@@ -54,7 +54,10 @@ class Operator(Generic[_Result]):
         self._overload, self._training = entry.overload, training
         self._our_outputs = slice(entry.schema.outputs) if entry.schema.outputs > 1 else 0
         self._infer, self._formula, self._autocast = infer, formula, autocast
-        self._without_gradient, self._has_derivative = without_gradient, derivative is not None
+        self._without_gradient = without_gradient
+        # Dynamo gives an autograd function zeros for an unused output, where we must see None.
+        has_one_grad = entry.schema.outputs - len(without_gradient) == 1
+        self._inlines_derivative = derivative is not None and has_one_grad
         self.kernel = Kernel(entry.name, infer, formula, detour=detour, densify=densify)
 
         rule = derivative or derivative_of_formula(
@@ -170,7 +173,7 @@ class Operator(Generic[_Result]):
             return self._differentiable(*args)
         if self._training and needs_gradient(args):
             return self._training(*args)[self._our_outputs]
-        if self._has_derivative and needs_gradient(args):
+        if self._inlines_derivative and needs_gradient(args):
             # Views, because Dynamo refuses an autograd function that gets one tensor twice.
             views = [x.view_as(x) if isinstance(x, Tensor) else x for x in args]
             return self._inlined.apply(None, *views)

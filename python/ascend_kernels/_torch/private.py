@@ -7,13 +7,16 @@ either has a slower stand-in, or fails, clearly, only when its feature is used.
 import contextlib
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any, NoReturn, TypeVar
 
 import torch
+import torch.utils.checkpoint
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.fx import GraphModule
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -146,6 +149,16 @@ def never_compiled(function: _Function) -> _Function:
     return function
 
 
+_default = _find("torch._C._dynamo.eval_frame:_FrameAction.DEFAULT", None)
+
+
+def not_compiled_itself(function: _Function) -> _Function:
+    """Dynamo leaves this function's frame alone, but may compile what it calls."""
+    if _set_strategy and _strategy and _skip is not None:
+        _set_strategy(function.__code__, _strategy(_skip, _default))
+    return function
+
+
 def untraced() -> contextlib.AbstractContextManager[Any]:
     """A block whose operations stay out of the graph that make_fx may be recording."""
     tracer = has_dispatch_mode() and sys.modules.get("torch.fx.experimental.proxy_tensor")
@@ -158,10 +171,40 @@ def constant_while_compiling(function: _Function) -> _Function:
     return function
 
 
+def _dynamo() -> Any:
+    return _find("torch._dynamo.symbolic_convert:InstructionTranslator.current_tx", lambda: None)()
+
+
 @constant_while_compiling
 def _dynamo_is_exporting() -> bool:
-    tracer = _find("torch._dynamo.symbolic_convert:InstructionTranslator.current_tx", lambda: None)
-    return torch.compiler.is_exporting() or bool(getattr(tracer(), "export", False))
+    return torch.compiler.is_exporting() or bool(getattr(_dynamo(), "export", False))
+
+
+@constant_while_compiling
+def dynamo_is_in_checkpoint() -> bool:
+    graph = getattr(getattr(_dynamo(), "output", None), "current_tracer", None)
+    while graph is not None and "checkpoint" not in str(graph.source_target):
+        graph = graph.parent
+    return graph is not None
+
+
+def runs_functions(operator: Any) -> bool:
+    """Whether this is `torch.cond` or its like, or what Dynamo makes of `checkpoint`."""
+    return isinstance(operator, torch._ops.HigherOrderOperator)
+
+
+@constant_while_compiling
+def dynamo_subgraphs_call(*names: str) -> bool:
+    """Whether a function that Dynamo has traced for such an operator calls one of these."""
+    graphs = [
+        it.graph for it in _dynamo().output.nn_modules.values() if isinstance(it, GraphModule)
+    ]
+    targets = [node.target for graph in graphs for node in graph.nodes if "call" in node.op]
+    return any(getattr(target, "__name__", target) in names for target in targets)
+
+
+def break_graph(reason: str) -> None:
+    torch._dynamo.graph_break(msg=reason)
 
 
 def is_exporting() -> bool:
@@ -194,6 +237,34 @@ def scripted_as(substitute: Callable[..., Any]) -> Callable[[_Function], _Functi
 scripted_as_operator = _find("torch.jit._builtins:_register_builtin", lambda function, name: None)
 
 
+_FunctionalMode = _find("torch._subclasses.functional_tensor:FunctionalTensorMode", None)
+
+
+def replace_when_compiled(operator: Any, replacement: Callable[..., None], library: Any) -> None:
+    """Where a compiler takes the writes out of a graph, it traces `replacement` for the operator.
+
+    A kernel for the Functionalize key would do the same, but PyTorch would then refuse the stored
+    programs in which it has wrapped the operator itself.
+    """
+
+    def rule(mode: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if any(hasattr(kind, "__tensor_flatten__") for kind in types):
+            return NotImplemented  # A subclass goes first, and comes back with its inner tensors.
+        with mode:
+            return replacement(*args)
+
+    if _FunctionalMode:
+        torch.library.register_torch_dispatch(operator, _FunctionalMode, rule, lib=library)
+
+
+def check_writes_compile() -> None:
+    if not _FunctionalMode:
+        raise NotImplementedError(
+            "ascend_kernels: compiling an in-place operator needs FunctionalTensorMode, "
+            f"which torch {torch.__version__} lacks"
+        )
+
+
 def keep_in_order(operator: Any) -> None:
     """Tells the compilers never to drop, merge or reorder the calls of an operator."""
     effects = "torch._higher_order_ops.effects"
@@ -215,6 +286,57 @@ def refuse_in_torchair(operator: Any) -> None:
 
     refuse.require_meta = False  # type: ignore[attr-defined]
     operator._ge_converter = refuse
+
+
+# Activation checkpointing.
+CHECKPOINT_MODULE = vars(torch.utils.checkpoint)
+# The number of the backward pass that this thread is running, or -1.
+backward_pass = _find("torch._C:_current_graph_task_id", lambda: -1)
+_current_node = _find("torch._C:_current_autograd_node", lambda: None)
+_top_hooks = _find("torch._C._autograd:_top_saved_tensors_default_hooks", None)  # from torch 2.8
+UNKNOWN_HOOK = object()
+
+
+_is_tangent_enabled = _find("torch._C:_is_fwd_grad_enabled", _yes)
+
+
+def is_in_autograd_function() -> bool:
+    """In its `forward`. Only that and inference mode turn forward-mode AD off."""
+    return not _is_tangent_enabled() and not torch.is_inference_mode_enabled()
+
+
+def saved_tensor_hook() -> Any:
+    """The innermost pack hook, if any. Where torch does not tell which it is, `UNKNOWN_HOOK`."""
+    if _top_hooks:
+        hooks = _top_hooks(True)
+        return hooks and hooks[0]
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks("a probe by ascend_kernels"):
+            return None
+    except RuntimeError:
+        return UNKNOWN_HOOK
+
+
+def checkpoints_in(frame: FrameType) -> list[Any]:
+    """The non-reentrant checkpoint, if any, whose forward this frame of that module is running."""
+    suspended = getattr(frame.f_locals.get("gen"), "gi_frame", None)
+    return [suspended.f_locals["new_frame"]] if suspended else []
+
+
+def checkpoints_behind(hook: Any) -> list[Any]:
+    """The same for a pack hook of that module."""
+    held = [cell.cell_contents for cell in hook.__closure__ or ()]
+    return [value for value in held if hasattr(value, "recompute_fn")]
+
+
+def is_in_compiled_backward() -> bool:
+    """Whether a compiled backward graph is calling, and not a hook or a checkpoint on its node."""
+    if type(_current_node()).__name__ != "CompiledFunctionBackward" or saved_tensor_hook():
+        return False
+    return any(
+        frame.f_code.co_name == "backward" and "_aot_autograd" in frame.f_code.co_filename
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
 
 
 def dtensor_internals() -> SimpleNamespace:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._backends.kernel import as_tuple
+from .._tensors.precision import stack
 from .entry import Entry, library
 from .kind import Kind
 
@@ -39,7 +40,7 @@ def _rule(entry: Entry, kind: Kind, info: Any, dims: tuple[int | None, ...], *ar
     elif kind.sums_batch or any(name in kind.shared and dim is not None for name, _, dim in named):
         calls = [[x if d is None else x.select(d, i) for _, x, d in named] for i in range(size)]
         results = [as_tuple(entry.overload(*call)) for call in calls]
-        outputs = [torch.stack(parts) for parts in zip(*results, strict=True)]
+        outputs = [stack(parts, 0) for parts in zip(*results, strict=True)]
     else:
         rank = max(x.dim() for x in samples if isinstance(x, Tensor))
         batched = []
