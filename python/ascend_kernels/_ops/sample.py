@@ -1,5 +1,6 @@
 """Filters and a draw, fused: from a batch of logits to its tokens."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,72 +9,29 @@ from torch import Tensor
 from .._backends import choice
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.fill import check_state
-from .._random.generator import Source, check_source
-from .._random.sources import DRAW_ORDER, Generator, as_fake_if_needed, unpack
+from .._random.generator import Source
+from .._random.operator import RandomOperator, batched_for_noise, on_whole_tensors
+from .._random.sources import Generator
 from .._sampling import kernel
 from .._sampling.formula import pick_tokens
 from .._sampling.options import check_options, join, split
 from .._tensors.checks import check_storage
 from .._torch import private
-from .._torch.entry import Entry
 from .exponential import draw
 
-_ARGUMENTS = (
-    "Tensor logits, Tensor? temperatures, Tensor? top_ks, Tensor? top_ps, Tensor? min_ps,"
-    " float temperature, int top_k, float top_p, float min_p, int resident_threads,"
-    " bool with_logprobs"
-)
-_TAGS = [torch.Tag.nondeterministic_seeded]
-# The three forms of a draw, for the reasons given in exponential.py.
-_SAMPLE = Entry(
-    f"_sample({_ARGUMENTS}, Tensor(a!) state, bool from_torch, Generator? generator=None)"
-    " -> (Tensor, Tensor)",
-    _TAGS,
-)
-_IN_ORDER = Entry(
-    f"_sample_in_order({_ARGUMENTS}, Tensor order) -> (Tensor, Tensor, Tensor)", _TAGS
-)
-_FROM = Entry(
-    f"_sample_from({_ARGUMENTS}, Tensor? state, Generator? generator=None) -> (Tensor, Tensor)",
-    _TAGS,
-)
 
-
-def _infer(args: tuple[Any, ...], state: Tensor | None) -> tuple[Tensor, Tensor]:
-    outputs = kernel.infer(*args)
+def _infer(state: Tensor | None, logits: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    outputs = kernel.infer(logits, *rest)
     if state is not None:
-        check_state("sample", "logits", args[0], state)
+        check_state("sample", "logits", logits, state)
     return outputs
 
 
-def _run(args: tuple[Any, ...], state: Tensor | None, source: Source) -> Any:
-    _infer(args, state)
-    check_storage("sample", (state,))
-    check_source(source, args[0].device, "sample")
+def _run(source: Source, *args: Any) -> Any:
     return kernel.KERNEL(*args, *kernel.streams(source, args[0], args[9]))
 
 
-_SAMPLE.register(
-    "CompositeExplicitAutograd", lambda *a: _run(a[:11], a[11], a[13] if a[12] else a[11])
-)
-_SAMPLE.register("Fake", lambda *a: _infer(a[:11], a[11]))
-_SAMPLE.register_writes()
-_IN_ORDER.register(
-    "CompositeExplicitAutograd", lambda *a: (*_run(a[:11], a[11], None), a[11].clone())
-)
-_IN_ORDER.register("Fake", lambda *a: (*_infer(a[:11], a[11]), a[11].clone()))
-_FROM.register(
-    "CompositeExplicitAutograd", lambda *a: _run(a[:11], a[11], a[12] if a[11] is None else a[11])
-)
-_FROM.register("Fake", lambda *a: _infer(a[:11], a[11]))
-private.keep_in_order(_FROM.overload)
-
-
-@private.never_compiled
-def _sample_directly(args: tuple[Any, ...], source: Source) -> Any:
-    """Without the dispatcher, or None if the call is not ordinary."""
-    if not _SAMPLE.can_skip_dispatcher():
-        return None
+def _run_directly(source: Source, *args: Any) -> Any:
     rows, take = kernel.streams(source, args[0], args[9])
     result = kernel.KERNEL.try_call(choice.ready, (*args, rows, take))
     if result is not None and rows is not None:
@@ -81,51 +39,35 @@ def _sample_directly(args: tuple[Any, ...], source: Source) -> Any:
     return result
 
 
-def _dispatch(args: tuple[Any, ...], state: Tensor | None, generator: Any) -> Any:
-    logits = args[0]
-    if private.is_exporting():
-        return _FROM.overload(*args, state, generator)
-    if state is not None:
-        return _SAMPLE.overload(*args, as_fake_if_needed(state, logits), False)
-    if generator is None and torch.compiler.is_dynamo_compiling():
-        tokens, logprobs, order = _IN_ORDER.overload(*args, DRAW_ORDER)
-        DRAW_ORDER.copy_(order)
-        return tokens, logprobs
-    order = torch.empty(2, dtype=torch.int64, device="cpu")
-    return _SAMPLE.overload(*args, as_fake_if_needed(order, logits), True, generator)
+_SAMPLE = RandomOperator(
+    "sample",
+    ("_sample", "_sample_in_order", "_sample_from"),
+    "Tensor logits, Tensor? temperatures, Tensor? top_ks, Tensor? top_ps, Tensor? min_ps,"
+    " float temperature, int top_k, float top_p, float min_p, int resident_threads,"
+    " bool with_logprobs, {state}",
+    outputs=2,
+    infer=_infer,
+    run=_run,
+    run_directly=_run_directly,
+    tags=[torch.Tag.nondeterministic_seeded],
+)
 
 
-def _sample(logits: Tensor, parts: Any, generator: Any, gpu: Gpu, with_logprobs: bool) -> Any:
-    state, torch_generator = unpack("sample", generator)
+def _sample(generator: Any, gpu: Gpu, with_logprobs: bool, logits: Tensor, *parts: Any) -> Any:
     options = resident_threads("sample", gpu), with_logprobs
-    if not torch.compiler.is_dynamo_compiling():
-        source = torch_generator if state is None else state
-        if result := _sample_directly((logits, *parts, *options), source):
-            return result
+    if result := _SAMPLE.try_directly(generator, logits, *parts, *options):
+        return result
     check_options(logits, *parts)
-    tensors = [None if x is None else x.detach() for x in (logits, *parts[:4])]
-    if any(hasattr(x, "full_tensor") for x in tensors):
-        return _sample_dtensor(tensors, parts[4:], generator, gpu, with_logprobs)
+    args = [x.detach() if isinstance(x, Tensor) else x for x in (logits, *parts)]
+    if any(isinstance(x, Tensor) and hasattr(x, "full_tensor") for x in args):
+        return on_whole_tensors(partial(_sample, generator, gpu, with_logprobs), *args)
     if not private.is_transformed():
-        return _dispatch((*tensors, *parts[4:], *options), state, torch_generator)
+        return _SAMPLE(generator, *args, *options)
     # Under torch.func the formula runs, since its draw and operators have rules of their own.
-    check_storage("sample", tensors)
-    device = logits.device
-    # An empty draw is batched by every vmap whose samples need noise of their own.
-    noise = torch.zeros(logits.shape, dtype=torch.float32, device=device)
-    noise = noise + torch.rand(0, dtype=torch.float32, device=device).sum()
+    check_storage("sample", args)
+    noise = batched_for_noise(torch.zeros(logits.shape, dtype=torch.float32, device=logits.device))
     draw("sample", noise, 1.0, generator, gpu)
-    return pick_tokens(logits.detach(), noise, *join((*tensors[1:], *parts[4:])))
-
-
-def _sample_dtensor(tensors: list[Any], numbers: Any, *rest: Any) -> Any:
-    """A row's filters need all of it, so every rank samples the whole batch."""
-    from torch.distributed.tensor import DTensor
-
-    mesh = next(x.device_mesh for x in tensors if isinstance(x, DTensor))
-    logits, *columns = (x.full_tensor() if isinstance(x, DTensor) else x for x in tensors)
-    results = _sample(logits, (*columns, *numbers), *rest)
-    return tuple(DTensor.from_local(x, mesh, run_check=False) for x in results)
+    return pick_tokens(args[0], noise, *join(tuple(args[1:])))
 
 
 def sample(
@@ -151,5 +93,5 @@ def sample(
     tensor([3, 2])
     """
     parts = split((temperature, top_k, top_p, min_p))
-    tokens, logprobs = _sample(logits, parts, generator, gpu, bool(return_logprobs))
+    tokens, logprobs = _sample(generator, gpu, bool(return_logprobs), logits, *parts)
     return (tokens, logprobs) if return_logprobs else tokens

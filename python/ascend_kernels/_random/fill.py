@@ -7,10 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from .._backends import choice, npu
 from .._backends.kernel import Detour, Kernel
 from .._tensors.checks import check_no_overlap, check_tensor
 from .._tensors.symbolic import holds, surely
 from .cuda_grid import MAX_INDEX, fits_32_bits, grid, plan_launches
+from .generator import Source, is_per_row, reserve
 from .philox import fill_exponential, fill_exponential_rows
 
 # Advances a generator, and gives the seed and offset that it had. A kernel calls it last of all.
@@ -104,3 +106,16 @@ def fill_rows(x: Tensor, lambd: float, resident: int, state: Tensor) -> None:
     else:
         _ROWS(rows, lambd, threads, state)
     state[1].add_(advance)
+
+
+def fill_from(source: Source, x: Tensor, lambd: float, resident: int) -> None:
+    """Fills any x that has been checked, from any kind of generator."""
+    if not x.numel():
+        return
+    plain = npu.plain_format(x) if choice.backend_for(x) == "npu" else x
+    if is_per_row(source):
+        fill_rows(plain, lambd, resident, source)
+    else:
+        fill(plain, lambd, resident, partial(reserve, source, x.device))
+    if plain is not x:
+        npu.write_back(x, plain)

@@ -12,8 +12,20 @@ from .rows import RowGenerators
 
 Generator = PhiloxGenerator | RowGenerators | torch.Generator | None
 
-# Compiled draws from a torch generator write to this, and so keep their order.
-DRAW_ORDER = new_state(0, 0)
+
+class DrawOrder:
+    """Compiled draws from a torch generator write to `tensor`, and so keep their order."""
+
+    def __init__(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        """A compiled checkpoint saves the tensor, and its backward fails if a later graph writes
+        to that one. A graph looks the tensor up at each call, so it can be replaced."""
+        self.tensor = new_state(0, 0)
+
+
+DRAW_ORDER = DrawOrder()
 
 
 def unpack(operator: str, generator: Any) -> tuple[Tensor | None, torch.Generator | None]:

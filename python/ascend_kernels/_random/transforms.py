@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._tensors.precision import stack
 from .._torch import private
 from .._torch.entry import Entry, library
 from .._torch.sharding import check_target
@@ -41,7 +42,7 @@ def _draw_like_batch(draw: Any, info: Any, dims: tuple[int, ...], x: Tensor, *ar
     if info.randomness == "same":
         return draw(x.new_empty(x.shape[1:]), *args), None
     if is_per_row(args[0]):
-        return torch.stack([draw(sample, *args) for sample in x]), 0
+        return stack([draw(sample, *args) for sample in x], 0), 0
     return draw(x, *args), 0
 
 

@@ -1,7 +1,9 @@
 """Makes PyTorch's own sampling calls draw CUDA's stream."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 import torch
@@ -10,15 +12,19 @@ from torch.overrides import TorchFunctionMode
 
 from .._ops.exponential import exponential_
 from .._ops.multinomial import multinomial
+from .._random import replay
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.sources import Generator, unpack
+from .._torch import private
 
 # As an exported program calls them.
 _ATEN_MULTINOMIAL = torch.ops.aten.multinomial.default
 _ATEN_EXPONENTIAL = torch.ops.aten.exponential_.default
 
 
-class _CudaSampling(TorchFunctionMode):
+class CudaDraws(TorchFunctionMode):
+    """Replaces PyTorch's draws. Dynamo can trace it only while it has the plain `__enter__`."""
+
     def __init__(self, generator: Generator, gpu: Gpu) -> None:
         super().__init__()
         self._generator, self._gpu = generator, gpu
@@ -26,13 +32,34 @@ class _CudaSampling(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        ours: Callable[..., Any]
         if func is torch.multinomial or func is Tensor.multinomial or func is _ATEN_MULTINOMIAL:
-            func = self._multinomial
+            ours = self._multinomial
         elif func is Tensor.exponential_ or func is _ATEN_EXPONENTIAL:
-            func = self._exponential
+            ours = self._exponential
         elif func is torch.nn.functional.gumbel_softmax:
-            func = self._gumbel_softmax
-        return func(*args, **(kwargs or {}))
+            ours = self._gumbel_softmax
+        else:
+            result = func(*args, **(kwargs or {}))
+            if torch.compiler.is_dynamo_compiling() and private.runs_functions(func):
+                _break_if_a_draw_was_missed()
+            return result
+        if torch.compiler.is_dynamo_compiling():
+            return ours(*args, **(kwargs or {}))
+        return self._draw_eagerly(ours, func, args, kwargs or {})
+
+    @private.never_compiled
+    def _draw_eagerly(self, ours: Any, theirs: Any, args: Any, kwargs: Any) -> Any:
+        in_force = replay.is_in_force(self.block)
+        if in_force is not None:
+            return (ours if in_force else theirs)(*args, **kwargs)
+        # Compiled code entered this mode by itself, and its graph broke.
+        with replay.reentered(self.block, is_outermost=True):
+            return ours(*args, **kwargs)
+
+    def block(self) -> "_Block":
+        """The mode as a context that checkpoints carry into their recomputation."""
+        return _Block(self)
 
     def _source(self, generator: torch.Generator | None) -> dict[str, Any]:
         return {"generator": self._generator if generator is None else generator, "gpu": self._gpu}
@@ -66,6 +93,32 @@ class _CudaSampling(TorchFunctionMode):
         return one_hot - soft.detach() + soft
 
 
+def _break_if_a_draw_was_missed() -> None:
+    """A mode is off inside the calls that it sees, and under Dynamo a checkpoint is one call."""
+    if private.dynamo_subgraphs_call("multinomial", "exponential_", "gumbel_softmax"):
+        private.break_graph(
+            "cuda_sampling cannot see a draw inside a compiled checkpoint or torch.cond. Compile "
+            "without fullgraph, or draw outside it"
+        )
+
+
+class _Block:
+    """It can be entered any number of times, from any thread."""
+
+    def __init__(self, mode: CudaDraws) -> None:
+        self._mode = mode
+        self._exits: defaultdict[int, list[ExitStack]] = defaultdict(list)
+
+    def __enter__(self) -> None:
+        stack = ExitStack()
+        stack.enter_context(replay.reentered(self._mode.block))
+        stack.enter_context(self._mode)
+        self._exits[threading.get_ident()].append(stack)
+
+    def __exit__(self, *error: object) -> None:
+        self._exits[threading.get_ident()].pop().close()
+
+
 def cuda_sampling(generator: Generator = None, gpu: Gpu = "H100") -> AbstractContextManager[Any]:
     """Inside this context, `torch.multinomial` and `Tensor.exponential_` draw CUDA's stream.
 
@@ -79,4 +132,5 @@ def cuda_sampling(generator: Generator = None, gpu: Gpu = "H100") -> AbstractCon
     """
     unpack("cuda_sampling", generator)
     resident_threads("cuda_sampling", gpu)
-    return _CudaSampling(generator, gpu)
+    mode = CudaDraws(generator, gpu)
+    return mode if torch.compiler.is_dynamo_compiling() else mode.block()
