@@ -43,10 +43,9 @@ def answer(model: Any, tokenizer: Any, requests: list[Request], tokens: int) -> 
         for name in ("temperature", "top_k", "top_p", "min_p")
     }
     generators = ascend_kernels.RowGenerators([request.seed for request in requests])
-    sampler = ascend_kernels.SamplingProcessor(**options, generator=generators)
     inputs = tokenizer([request.prompt for request in requests], return_tensors="pt", padding=True)
-    ids = model.generate(
-        **inputs, max_new_tokens=tokens, do_sample=False, logits_processor=[sampler]
+    ids = ascend_kernels.generate(
+        model, **inputs, max_new_tokens=tokens, do_sample=True, generator=generators, **options
     )
     return list(tokenizer.batch_decode(ids, skip_special_tokens=True))
 

@@ -19,17 +19,16 @@ from ._patching import patch
 from ._random.generator import PhiloxGenerator
 from ._random.rows import RowGenerators
 from ._sampling.cuda_mode import cuda_sampling
-from ._sampling.processor import SamplingProcessor
 from ._torch.sharding import install_with_dtensor as _install_sharding_rules
+from .integrations._generate import generate
 
 _install_sharding_rules()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "PhiloxGenerator",
     "RowGenerators",
-    "SamplingProcessor",
     "add_relu",
     "add_relu_",
     "add_rms_norm",
@@ -39,6 +38,7 @@ __all__ = [
     "exponential_",
     "geglu",
     "gelu_mul",
+    "generate",
     "multinomial",
     "nn",
     "patch",

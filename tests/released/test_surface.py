@@ -8,6 +8,8 @@ import pytest
 from released import surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*/schemas.txt"))
+# CHANGELOG.md gives the upgrade step for each.
+REMOVED = {"ascend_kernels.SamplingProcessor"}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -15,6 +17,9 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: pat
 def test_signatures_have_gained_only_optional_parameters(release):
     signatures = surface.signatures()
     for name, released in json.loads((release / "signatures.json").read_text()).items():
+        if name in REMOVED:
+            assert name not in signatures
+            continue
         current = signatures[name]
         positional = [p for p in released if p[1] != "KEYWORD_ONLY"]
         assert current[: len(positional)] == positional, name

@@ -1,0 +1,140 @@
+"""Transformers' `generate` with CUDA's tokens, on the fused sampler."""
+
+import copy
+import inspect
+from typing import Any, NoReturn
+
+from torch import Tensor
+
+from .._random.cuda_grid import Gpu, resident_threads
+from .._random.rows import RowGenerators
+from .._random.sources import Generator, unpack
+from .._sampling.cuda_mode import cuda_sampling
+from .._sampling.options import NAMES
+from ._filters import OFF, Filters, as_option, check_column
+from ._fused_draws import FusedDraws
+
+# A model that has its own version of one of these may order or use the filters differently.
+_RELIED_ON = ("generate", "_prepare_generation_config", "_get_logits_processor", "_sample")
+
+
+def generate(
+    model: Any, *args: Any, generator: Generator = None, gpu: Gpu = "H100", **kwargs: Any
+) -> Any:
+    """Returns what `model.generate(*args, **kwargs)` does inside `cuda_sampling(generator, gpu)`.
+
+    It runs `sample` wherever that gives the same result, and Transformers' own code elsewhere. In
+    plain sampling, `temperature`, `top_k`, `top_p` and `min_p` may also be `[batch]` tensors.
+
+    >>> import transformers
+    >>> config = transformers.GPT2Config(n_embd=8, n_layer=1, n_head=1, pad_token_id=0)
+    >>> model, prompts = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([[5], [9]])
+    >>> generate(model, prompts, do_sample=True, max_new_tokens=3, top_p=torch.tensor([0.5, 0.9]),
+    ...          generator=RowGenerators([1234, 7])).shape
+    torch.Size([2, 4])
+    """
+    unpack("generate", generator)
+    resident_threads("generate", gpu)
+    if not callable(getattr(model, "generate", None)):
+        raise TypeError(f"generate: model must have a generate method, got {type(model).__name__}")
+    columns = {name: kwargs[name] for name in NAMES if isinstance(kwargs.get(name), Tensor)}
+    obstacle = "a model with a generation loop of its own"
+    if (stock := _stock_model(model)) is not None:
+        named, rest = _bind(stock, args, kwargs)
+        numbers = {name: value for name, value in rest.items() if name not in columns}
+        config = stock._prepare_generation_config(named.get("generation_config"), **numbers)[0]
+        mode = config.get_generation_mode(named.get("assistant_model")).value
+        is_assisted = mode == "assisted_generation" and config.do_sample
+        if is_assisted and isinstance(generator, RowGenerators):
+            _refuse(
+                "RowGenerators", "assisted generation, which also draws from PyTorch's generator"
+            )
+        options = {name: as_option(name, getattr(config, name)) for name in NAMES} | columns
+        obstacle = _obstacle(mode, config, options, named, rest)
+        if not obstacle:
+            filters = _filters(options, config, _batch_size(stock, named, rest), generator)
+            shows_scores = bool(config.output_scores and config.return_dict_in_generate)
+            draws = FusedDraws(filters, shows_scores, generator, gpu)
+            call = _handing_over(draws, stock, config, named | numbers, shows_scores)
+            # Wrappers look for the input where their caller put it.
+            inputs = [call.pop("inputs")] if args else []
+            with draws.block():
+                return model.generate(*inputs, **call)
+    if columns:
+        _refuse(f"a tensor for {' and '.join(columns)}", obstacle)
+    with cuda_sampling(generator, gpu):
+        return model.generate(*args, **kwargs)
+
+
+def _refuse(what: str, obstacle: str) -> NoReturn:
+    raise ValueError(f"generate: {what} cannot be honoured with {obstacle}")
+
+
+def _stock_model(model: Any) -> Any:
+    """The model whose `generate` will run, if that is Transformers' own."""
+    inner = getattr(model.generate, "__self__", model)  # torch.compile's wrapper passes it on.
+    if hasattr(inner, "get_base_model"):  # PEFT's
+        inner = inner.get_base_model()
+        if getattr(inner, "generation_config", None) is not model.generation_config:
+            return None
+    homes = {getattr(getattr(inner, name, None), "__module__", None) for name in _RELIED_ON}
+    return inner if homes == {"transformers.generation.utils"} else None
+
+
+def _bind(model: Any, args: Any, kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments that `generate` names, and the others."""
+    named = dict(inspect.signature(model.generate).bind(*args, **kwargs).arguments)
+    return named, named.pop("kwargs", {})
+
+
+def _obstacle(mode: str, config: Any, options: Any, named: Any, rest: Any) -> str:
+    """What keeps us from taking over the filters, if anything."""
+    if named.get("custom_generate") is not None or rest.get("cache_implementation") == "paged":
+        return "another generation loop"
+    if mode != "sample":
+        return f"{mode.replace('_', ' ')}; it needs do_sample=True, one beam and no assistant"
+    if getattr(config, "top_h", None) is not None:
+        return "top_h, which comes between the filters"
+    odd = [f"{name}={getattr(config, name)!r}" for name in NAMES if options[name] is None]
+    return ", ".join(odd)
+
+
+def _batch_size(model: Any, named: Any, rest: Any) -> int | None:
+    given = named | rest
+    names = ("inputs", "inputs_embeds", model.main_input_name, "input_ids")
+    return next((len(given[name]) for name in names if isinstance(given.get(name), Tensor)), None)
+
+
+def _filters(options: Any, config: Any, batch: int | None, generator: Generator) -> Filters:
+    copies = config.num_return_sequences or 1
+    if isinstance(generator, RowGenerators) and batch and len(generator) != batch * copies:
+        raise ValueError(
+            f"generate: RowGenerators must have a row for each of the {batch * copies} sequences, "
+            f"got {len(generator)}"
+        )
+    for name, option in options.items():
+        if isinstance(option, Tensor):
+            check_column(name, option, batch)
+            options[name] = option.detach().repeat_interleave(copies)
+    return Filters(options)
+
+
+def _handing_over(
+    draws: FusedDraws, model: Any, config: Any, call: dict[str, Any], shows_scores: bool
+) -> dict[str, Any]:
+    """The call with Transformers' filters off, and `draws` as the processor in their place."""
+    from transformers import LogitsProcessorList
+
+    processors: list[Any] = [*(call.get("logits_processor") or ()), draws]
+    call["logits_processor"] = LogitsProcessorList(processors)
+    off: dict[str, Any] = OFF | {"min_p": None}
+    if config.renormalize_logits and not shows_scores:
+        off["renormalize_logits"] = False  # It changes no probability.
+    if call.get("generation_config") is None:
+        return call | off
+    # Transformers warns of options beside a config. But a config's None yields to the model's.
+    call["generation_config"] = copy.deepcopy(call["generation_config"])
+    for name, value in off.items():
+        setattr(call["generation_config"], name, value)
+        call.pop(name, None)
+    return call if model.generation_config.min_p is None else call | {"min_p": None}
