@@ -2,13 +2,15 @@
 
 import copy
 import json
+from unittest import mock
 
 import pytest
 import torch
 import transformers
 from transformers import GenerationConfig, LogitsProcessorList, WatermarkingConfig
 
-from ascend_kernels import PhiloxGenerator, RowGenerators, cuda_sampling, generate
+from ascend_kernels import PhiloxGenerator, RowGenerators, cuda_sampling, generate, patch
+from ascend_kernels.integrations._draw_window import cannot_draw
 from integrations.small_models import build
 from support import sampling
 from support.backends import CPU, SIM_910B
@@ -151,6 +153,53 @@ def test_a_model_with_its_own_loop_keeps_it(model):
         generate(model, IDS, **COLUMNS)
 
 
+def test_the_context_is_off_while_a_stock_model_runs(model):
+    """Where it is on, our operators go through the dispatcher, and every call is slower."""
+    seen, attend = [], transformers.AttentionInterface()["sdpa"]
+
+    def watching(*args, **kwargs):
+        seen.append(torch.overrides.has_torch_function(args[1:2]))
+        return attend(*args, **kwargs)
+
+    patch(model)
+    with mock.patch.dict(transformers.AttentionInterface._global_mapping, sdpa=watching):
+        for options in (OPTIONS, dict(do_sample=False), dict(num_beams=2)):
+            generate(model, IDS, **options)
+    assert seen and not any(seen)
+
+
+def test_a_stock_layer_that_draws_is_noticed(model):
+    assert cannot_draw(model, [])
+    assert not cannot_draw(build("phimoe", num_local_experts=2), [])  # Its router can.
+
+
+@pytest.mark.parametrize("where", ["hook", "layer", "forward", "criterion", "prefix"])
+def test_draws_elsewhere_take_their_turn_in_the_stream(model, where, monkeypatch):
+    def noise(x):
+        return x * torch.empty_like(x).exponential_()
+
+    class Noisy(torch.nn.Module):
+        forward = staticmethod(noise)
+
+    def ends(ids, scores):
+        return noise(torch.ones(len(ids))) > 3
+
+    def allowed(row, ids):
+        return torch.multinomial(torch.ones(64), 30).tolist()
+
+    if where == "hook":
+        model.lm_head.register_forward_hook(lambda layer, args, out: noise(out))
+    elif where == "layer":
+        model.model.norm = Noisy()
+    elif where == "forward":
+        monkeypatch.setattr(type(model.model.norm), "forward", lambda self, x: noise(x))
+    options = {
+        "criterion": dict(stopping_criteria=transformers.StoppingCriteriaList([ends])),
+        "prefix": dict(prefix_allowed_tokens_fn=allowed),
+    }
+    compare(model, IDS, fused=True, **options.get(where, {}))
+
+
 def test_a_streamer_gets_the_tokens(model):
     class Streamer(list):
         put = list.append
@@ -211,3 +260,4 @@ def test_a_bad_row_raises_even_at_the_last_step(model, bad, extra):
     with pytest.raises(RuntimeError, match=r"rows \[0, 1\] have NaN|weights must be finite"):
         processors = transformers.LogitsProcessorList([spoil])
         generate(model, IDS, max_new_tokens=2, logits_processor=processors, **extra)
+    assert not torch.overrides.has_torch_function((IDS,)), "the context is still on"

@@ -9,13 +9,20 @@ from torch import Tensor
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.rows import RowGenerators
 from .._random.sources import Generator, unpack
-from .._sampling.cuda_mode import cuda_sampling
+from .._sampling.cuda_mode import CudaDraws, cuda_sampling
 from .._sampling.options import NAMES
+from ._draw_window import cannot_draw, while_choosing
 from ._filters import OFF, Filters, as_option, check_column
 from ._fused_draws import FusedDraws
 
 # A model that has its own version of one of these may order or use the filters differently.
-_RELIED_ON = ("generate", "_prepare_generation_config", "_get_logits_processor", "_sample")
+_RELIED_ON = (
+    "generate",
+    "_prepare_generation_config",
+    "_get_logits_processor",
+    "_sample",
+    "_beam_search",
+)
 
 
 def generate(
@@ -38,32 +45,42 @@ def generate(
     if not callable(getattr(model, "generate", None)):
         raise TypeError(f"generate: model must have a generate method, got {type(model).__name__}")
     columns = {name: kwargs[name] for name in NAMES if isinstance(kwargs.get(name), Tensor)}
-    obstacle = "a model with a generation loop of its own"
-    if (stock := _stock_model(model)) is not None:
-        named, rest = _bind(stock, args, kwargs)
-        numbers = {name: value for name, value in rest.items() if name not in columns}
-        config = stock._prepare_generation_config(named.get("generation_config"), **numbers)[0]
-        mode = config.get_generation_mode(named.get("assistant_model")).value
-        is_assisted = mode == "assisted_generation" and config.do_sample
-        if is_assisted and isinstance(generator, RowGenerators):
-            _refuse(
-                "RowGenerators", "assisted generation, which also draws from PyTorch's generator"
-            )
-        options = {name: as_option(name, getattr(config, name)) for name in NAMES} | columns
-        obstacle = _obstacle(mode, config, options, named, rest)
-        if not obstacle:
-            filters = _filters(options, config, _batch_size(stock, named, rest), generator)
-            shows_scores = bool(config.output_scores and config.return_dict_in_generate)
-            draws = FusedDraws(filters, shows_scores, generator, gpu)
-            call = _handing_over(draws, stock, config, named | numbers, shows_scores)
-            # Wrappers look for the input where their caller put it.
-            inputs = [call.pop("inputs")] if args else []
-            with draws.block():
-                return model.generate(*inputs, **call)
+    if (stock := _stock_model(model)) is None:
+        _refuse_columns(columns, "a model with a generation loop of its own")
+        with cuda_sampling(generator, gpu):
+            return model.generate(*args, **kwargs)
+
+    call, numbers = _bind(stock, args, {k: v for k, v in kwargs.items() if k not in columns})
+    config = stock._prepare_generation_config(call.get("generation_config"), **numbers)[0]
+    call |= numbers
+    mode = config.get_generation_mode(call.get("assistant_model")).value.replace("_", " ")
+    if call.get("custom_generate") is not None or call.get("cache_implementation") == "paged":
+        mode = "another generation loop"
+    if mode == "assisted generation" and config.do_sample and isinstance(generator, RowGenerators):
+        _refuse("RowGenerators", f"{mode}, which also draws from PyTorch's default generator")
+
+    options = {name: as_option(name, getattr(config, name)) for name in NAMES} | columns
+    if obstacle := _obstacle(mode, config, options):
+        _refuse_columns(columns, obstacle)
+        draws = CudaDraws(generator, gpu)
+    else:
+        filters = _filters(options, config, _batch_size(stock, call), generator)
+        shows_scores = bool(config.output_scores and config.return_dict_in_generate)
+        draws = FusedDraws(filters, shows_scores, generator, gpu)
+        call = _handing_over(draws, stock, config, call, shows_scores)
+
+    # Wrappers look for the input where their caller put it.
+    inputs = [call.pop("inputs")] if args else []
+    if _draws_only_while_choosing(model, mode, config, call):
+        with while_choosing(draws.block, call) as call:
+            return model.generate(*inputs, **call)
+    with draws.block():
+        return model.generate(*inputs, **call)
+
+
+def _refuse_columns(columns: dict[str, Tensor], obstacle: str) -> None:
     if columns:
         _refuse(f"a tensor for {' and '.join(columns)}", obstacle)
-    with cuda_sampling(generator, gpu):
-        return model.generate(*args, **kwargs)
 
 
 def _refuse(what: str, obstacle: str) -> NoReturn:
@@ -87,22 +104,27 @@ def _bind(model: Any, args: Any, kwargs: Any) -> tuple[dict[str, Any], dict[str,
     return named, named.pop("kwargs", {})
 
 
-def _obstacle(mode: str, config: Any, options: Any, named: Any, rest: Any) -> str:
+def _obstacle(mode: str, config: Any, options: Any) -> str:
     """What keeps us from taking over the filters, if anything."""
-    if named.get("custom_generate") is not None or rest.get("cache_implementation") == "paged":
-        return "another generation loop"
     if mode != "sample":
-        return f"{mode.replace('_', ' ')}; it needs do_sample=True, one beam and no assistant"
+        return f"{mode}; it needs Transformers' plain sampling, with do_sample=True"
     if getattr(config, "top_h", None) is not None:
         return "top_h, which comes between the filters"
     odd = [f"{name}={getattr(config, name)!r}" for name in NAMES if options[name] is None]
     return ", ".join(odd)
 
 
-def _batch_size(model: Any, named: Any, rest: Any) -> int | None:
-    given = named | rest
+def _draws_only_while_choosing(model: Any, mode: str, config: Any, call: dict[str, Any]) -> bool:
+    if mode not in ("sample", "greedy search", "beam sample", "beam search"):
+        return False
+    if config.token_healing or call.get("prefix_allowed_tokens_fn"):
+        return False
+    return cannot_draw(model, [call.get(name) for name in ("streamer", "cache", "past_key_values")])
+
+
+def _batch_size(model: Any, call: dict[str, Any]) -> int | None:
     names = ("inputs", "inputs_embeds", model.main_input_name, "input_ids")
-    return next((len(given[name]) for name in names if isinstance(given.get(name), Tensor)), None)
+    return next((len(call[name]) for name in names if isinstance(call.get(name), Tensor)), None)
 
 
 def _filters(options: Any, config: Any, batch: int | None, generator: Generator) -> Filters:
