@@ -1,12 +1,14 @@
 #include "csrc/simulator/checks/global_memory.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "csrc/simulator/checks/error.h"
 #include "csrc/simulator/core/region_rows.h"
 
 namespace ascend_kernels::sim {
-GlobalMemory::GlobalMemory(const std::vector<Region>& regions, bool exact) : regions_(regions) {
+GlobalMemory::GlobalMemory(const std::vector<Region>& regions, bool exact)
+    : regions_(regions), exact_(exact) {
   std::vector<const Region*> sorted;
   for (const Region& region : regions) {
     if (RegionRows(region).End() > region.address) sorted.push_back(&region);
@@ -17,6 +19,7 @@ GlobalMemory::GlobalMemory(const std::vector<Region>& regions, bool exact) : reg
     Arena arena{(*first)->address, (*first)->address};
     for (; next != sorted.end() && (*next)->address <= arena.end; ++next) {
       arena.end = std::max(arena.end, RegionRows(**next).End());
+      arena.writable |= (*next)->writable;
     }
     if (exact) AddCells(arena, {first, next});
     arenas_.push_back(std::move(arena));
@@ -39,7 +42,6 @@ void GlobalMemory::AddCells(Arena& arena, const std::vector<const Region*>& memb
     if (parts.empty() || parts.back().second != rights || !parts.back().first.Absorb(rows)) {
       parts.emplace_back(rows, rights);
     }
-    arena.writable |= region->writable;
     alignments |= region->element_bytes | (region->address - arena.begin);
   }
   const auto plain = [](const auto& part) {
@@ -69,6 +71,27 @@ GlobalMemory::Arena* GlobalMemory::Find(uintptr_t address) {
     if (address >= arena.begin && address < arena.end) return &arena;
   }
   return nullptr;
+}
+
+uint64_t GlobalMemory::Load(uintptr_t address, int bytes) {
+  Enclosing(address, bytes, Access::kRead);
+  uint64_t value = 0;
+  std::memcpy(&value, reinterpret_cast<const void*>(address), bytes);
+  for (int i = 0; !stored_apart_.empty() && i < bytes; ++i) {
+    const auto found = stored_apart_.find(address + i);
+    if (found != stored_apart_.end()) reinterpret_cast<uint8_t*>(&value)[i] = found->second;
+  }
+  return value;
+}
+
+void GlobalMemory::Store(uintptr_t address, int bytes, uint64_t value) {
+  if (exact_) return void(std::memcpy(reinterpret_cast<void*>(address), &value, bytes));
+  for (int i = 0; i < bytes; ++i) stored_apart_[address + i] = value >> 8 * i;
+}
+
+bool GlobalMemory::MayChange(uintptr_t address) {
+  const Arena* arena = Find(address);
+  return arena != nullptr && arena->writable;
 }
 
 uintptr_t GlobalMemory::BaseOf(uintptr_t address) {

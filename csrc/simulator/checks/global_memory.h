@@ -30,6 +30,13 @@ class GlobalMemory {
   // For flags, whose races are meant.
   void CheckWritable(uintptr_t address, int64_t bytes, bool initialised);
 
+  // The value of a scalar access. Unless `exact`, what is stored is kept apart from the tensors.
+  uint64_t Load(uintptr_t address, int bytes);
+  void Store(uintptr_t address, int bytes, uint64_t value);
+
+  // Whether the tensors around `address` include an output.
+  bool MayChange(uintptr_t address);
+  std::string Locate(uintptr_t address) const;
   // The start of the tensors around `address`.
   uintptr_t BaseOf(uintptr_t address);
   // Empty if all that had to be written was.
@@ -70,7 +77,6 @@ class GlobalMemory {
   void AddCells(Arena& arena, const std::vector<const Region*>& members);
   Arena* Find(uintptr_t address);
   Arena& Enclosing(uintptr_t address, int64_t bytes, Access access);
-  std::string Locate(uintptr_t address) const;
   [[noreturn]] void FailOutside(uintptr_t address, Access access) const;
 
   Arena& Writable(uintptr_t address, int64_t bytes);
@@ -88,6 +94,8 @@ class GlobalMemory {
                     Access access);
 
   const std::vector<Region>& regions_;
+  const bool exact_;
+  std::unordered_map<uintptr_t, uint8_t> stored_apart_;
   std::vector<Arena> arenas_;
   std::vector<std::unordered_map<uintptr_t, CachedLine>> cached_;  // By core and address.
 };

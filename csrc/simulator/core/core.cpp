@@ -44,8 +44,7 @@ void Core::Start(Launch& owner, const LaunchOptions& chosen, GlobalMemory& globa
   comparison = {};
   cast_scale = {};
   pad_value = {};
-  poll = cached_poll = {};
-  cache_is_dirty = false;
+  looks = {};
   invalidated.clear();
   fenced = 0;
   results = {};
@@ -69,7 +68,6 @@ void Core::Finish() {
 void Core::Issue(Agent agent) {
   if (scope.open) Fail("only register calls may be made in a register scope");
   issued = agent;
-  if (agent != Agent::kS) cached_poll = {};
   if (!tracks_hazards) return;
   hazards.Issue(agent, call);
   if (PipeOf(agent) == Pipe::kV && arch() == Arch::k950) hazards.AwaitOwnPipe();
@@ -115,6 +113,7 @@ bool Core::AutoSync(const Conflict& conflict) {
 void Core::Synchronise(Event event) {
   constexpr uint32_t kPrivateId = ~uint32_t{0};
   hazards.Await(event.to, hazards.Signal(event.from));
+  if (event.to == Pipe::kS) looks.NoteResult();
   recorder->SetFlag(Timed(event.from), Timed(event.to), kPrivateId);
   recorder->WaitFlag(Timed(event.from), Timed(event.to), kPrivateId);
 }
@@ -140,6 +139,7 @@ void Core::WaitFlag(Event event, int32_t id) {
     Fail("it would hang: flag %s %d is not set", NameOf(event).c_str(), id);
   }
   hazards.Await(event.to, flag->signal);
+  if (event.to == Pipe::kS) looks.NoteResult();
   raised_.erase(flag);
   recorder->WaitFlag(Timed(event.from), Timed(event.to), id);
 }
@@ -151,6 +151,7 @@ void Core::Barrier(Pipe pipe) {
 
 void Core::BarrierAll() {
   hazards.AwaitAll();
+  looks.NoteResult();
   recorder->BarrierAll();
 }
 

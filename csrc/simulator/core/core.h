@@ -9,6 +9,7 @@
 #include "csrc/simulator/checks/global_memory.h"
 #include "csrc/simulator/checks/hazards.h"
 #include "csrc/simulator/core/buffers.h"
+#include "csrc/simulator/core/looks.h"
 #include "csrc/simulator/core/simulate.h"
 #include "csrc/simulator/core/unified_buffer.h"
 
@@ -45,13 +46,6 @@ struct Core {
   struct Comparison {
     uint8_t bits[16] = {}, undefined[16] = {};
     bool made = false;
-  };
-  struct Poll {
-    // So many looks at one address, with no other work, are taken to be a wait for a write.
-    static constexpr int64_t kLooksOfAWait = 100'000;
-
-    uintptr_t address = 0;
-    int64_t times = 0;
   };
 
   explicit Core(InstructionLog& log) : hazards(log) {}
@@ -118,8 +112,7 @@ struct Core {
   Comparison comparison;
   std::optional<float> cast_scale;
   std::optional<uint64_t> pad_value;
-  Poll poll, cached_poll;  // By uncached reads, and by cleaning the cache.
-  bool cache_is_dirty = false;
+  Looks looks;
   Stamp fenced = 0;                 // The latest DataSyncBarrier.
   std::array<Result, 3> results;    // By ResultRegister.
   std::set<uintptr_t> invalidated;  // Each up to the end of its cache line; 0 for every line.

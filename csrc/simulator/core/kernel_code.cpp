@@ -2,6 +2,8 @@
 //
 // The scalar pipe is charged for comparisons, not basic blocks: their number hardly depends on
 // what the host's compiler inlines, or on where an exception could leave a function.
+#include <cstring>
+
 #include "csrc/simulator/core/core.h"
 #include "csrc/simulator/core/guard.h"
 
@@ -12,10 +14,18 @@ namespace {
 constexpr uint32_t kMostUnchargedBlocks = 64;
 constexpr uint32_t kBlocksBetweenPolls = 4096;
 
-void OnComparison(bool equal) {
+template <typename T>
+uint64_t BitsOf(T value) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(value));
+  return bits;
+}
+
+void OnComparison(uint64_t a, uint64_t b, bool equal) {
   Core* core = running_core;
   if (core == nullptr) return;  // Host code is free.
   core->uncharged_blocks = 0;
+  core->looks.NoteComparison(a, b);
   if (!core->scope.open) return core->recorder->Branch();
   // A scope's loops run in hardware. They count up by one, so each ends on equal operands.
   if (equal) core->recorder->EndLoop();
@@ -33,8 +43,10 @@ void OnBlock() {
 
 }  // namespace
 
-#define ASCEND_SIM_COMPARISON(name, T) \
-  extern "C" ASCEND_SIM_API void __sanitizer_cov_trace_##name(T a, T b) { OnComparison(a == b); }
+#define ASCEND_SIM_COMPARISON(name, T)                                    \
+  extern "C" ASCEND_SIM_API void __sanitizer_cov_trace_##name(T a, T b) { \
+    OnComparison(BitsOf(a), BitsOf(b), a == b);                           \
+  }
 
 ASCEND_SIM_COMPARISON(cmp1, uint8_t)
 ASCEND_SIM_COMPARISON(cmp2, uint16_t)
@@ -47,8 +59,8 @@ ASCEND_SIM_COMPARISON(const_cmp8, uint64_t)
 ASCEND_SIM_COMPARISON(cmpf, float)
 ASCEND_SIM_COMPARISON(cmpd, double)
 
-extern "C" ASCEND_SIM_API void __sanitizer_cov_trace_switch(uint64_t, void*) {
-  OnComparison(false);
+extern "C" ASCEND_SIM_API void __sanitizer_cov_trace_switch(uint64_t value, void*) {
+  OnComparison(value, 0, false);
 }
 extern "C" ASCEND_SIM_API void __sanitizer_cov_trace_pc() { OnBlock(); }
 

@@ -7,6 +7,17 @@
 #include "csrc/simulator/core/guard.h"
 
 namespace ascend_kernels::sim {
+namespace {
+
+// Changing cores is slow, so while nothing happens each may run ahead by this share of the looks.
+constexpr int64_t kQuietLooksPerFreeLook = 256;
+// A core whose flag has been written goes first unless it is so far ahead. A chain of waits then
+// unwinds without using up the others' looks, and yet a busy pair cannot starve a third core.
+constexpr double kLeadOfNewsNs = 1e6;
+// In the watchdog's units. A round keeps a clock for each core.
+constexpr double kSwitchEffort = 32, kRoundEffort = 48, kRoundEffortPerCore = 6;
+
+}  // namespace
 
 Launch::Launch(const LaunchOptions& options, CorePool& pool, GlobalMemory& memory, int64_t cores,
                Closure kernel)
@@ -30,16 +41,33 @@ LaunchResult Launch::Run() {
   return {static_cast<uint32_t>(cores_), static_cast<uint32_t>(ub_bytes_), recorder_.Finish()};
 }
 
+Round Launch::NewRound() {
+  running_->core->looks.other_effort += kRoundEffort + kRoundEffortPerCore * cores_;
+  return {rounds_++};
+}
+
 Round& Launch::RoundAt(MeetingPlace& place, int64_t index) {
-  const auto [found, fresh] = place.rounds.try_emplace(index, Round{rounds_});
-  rounds_ += fresh;
-  return found->second;
+  const auto found = place.rounds.find(index);
+  return found != place.rounds.end() ? found->second : place.rounds[index] = NewRound();
 }
 
 void Launch::Await(const Round& round, int64_t arrivals) {
   Turn& turn = *running_;
   turn.awaited = &round;
   turn.arrivals = arrivals;
+  turn.free_looks = 0;
+  Suspend(turn);
+}
+
+void Launch::Yield(const News& news) {
+  Turn& turn = *running_;
+  ++quiet_looks_;
+  if (turn.free_looks-- > 0) return;
+  turn.polls = news;
+  Suspend(turn);
+}
+
+void Launch::Suspend(Turn& turn) {
   while (turn.IsWaiting()) {
     if (turn.fiber) {
       turn.fiber->Pause();
@@ -47,17 +75,18 @@ void Launch::Await(const Round& round, int64_t arrivals) {
       FailHang(turn);
     }
   }
-  if (running_ != &turn) SwitchTo(turn);
+  SwitchTo(turn);
 }
 
 bool Launch::RunAnother(bool stack_is_taken) {
   const auto ready = std::find_if(turns_.begin(), turns_.end(),
                                   [](const Turn& turn) { return turn.fiber && !turn.IsWaiting(); });
+  const bool wave_is_full = started_ % options_.chip->platform.cores == 0 && !turns_.empty();
   if (ready != turns_.end()) {
     SwitchTo(*ready);
     ready->fiber->Resume();
-  } else if (started_ == cores_) {
-    return false;
+  } else if (started_ == cores_ || wave_is_full) {
+    return ReleaseEarliestPoller();
   } else if (Turn& turn = StartNext(); stack_is_taken) {
     turn.fiber.emplace([this, &turn] { RunKernel(turn); }).Resume();
   } else {
@@ -70,7 +99,23 @@ bool Launch::RunAnother(bool stack_is_taken) {
   return true;
 }
 
+bool Launch::ReleaseEarliestPoller() {
+  Turn* earliest = nullptr;
+  double earliest_ns = 0;
+  for (Turn& turn : turns_) {
+    if (!turn.polls) continue;
+    const double ns = turn.core->recorder->EarliestNs() - turn.polls->HasCome() * kLeadOfNewsNs;
+    if (earliest == nullptr || ns < earliest_ns) earliest = &turn, earliest_ns = ns;
+  }
+  if (earliest == nullptr) return false;
+  earliest->polls.reset();
+  earliest->free_looks = quiet_looks_ / kQuietLooksPerFreeLook / turns_.size();
+  return true;
+}
+
 Launch::Turn& Launch::StartNext() {
+  // Each wave counts its time from 0, and starts after all that the earlier ones wrote.
+  if (started_ % options_.chip->platform.cores == 0) polling.settled_rounds = rounds_;
   if (idle_.empty()) {
     idle_.push_back(pool_.cores.emplace_back(std::make_unique<Core>(pool_.log)).get());
   }
@@ -84,6 +129,8 @@ Launch::Turn& Launch::StartNext() {
 }
 
 void Launch::SwitchTo(Turn& turn) {
+  if (running_ == &turn) return;
+  turn.core->looks.other_effort += kSwitchEffort;
   running_ = &turn;
   running_core = turn.core;
   memory_.order.Switch(turn.core->index, pool_.log.now);
@@ -92,6 +139,7 @@ void Launch::SwitchTo(Turn& turn) {
 void Launch::RunKernel(Turn& turn) {
   kernel_();
   turn.core->Finish();
+  polling.watchdog.NoteProgress();
   ub_bytes_ = std::max(ub_bytes_, turn.core->buffers.peak_bytes());
   idle_.push_back(std::exchange(turn.core, nullptr));
 }

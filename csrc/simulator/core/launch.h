@@ -1,4 +1,6 @@
-// The cores of one launch. Each runs until it ends or must wait for others, and then the next does.
+// The cores of one launch. Each runs until it ends or may be waiting for others, and then the next
+// does. Blocks beyond the chip's cores form later waves, each of which starts when the last has
+// ended.
 #pragma once
 
 #include <list>
@@ -8,6 +10,7 @@
 
 #include "csrc/simulator/core/core.h"
 #include "csrc/simulator/core/fiber.h"
+#include "csrc/simulator/core/polling.h"
 
 namespace ascend_kernels::sim {
 
@@ -15,13 +18,6 @@ namespace ascend_kernels::sim {
 struct CorePool {
   InstructionLog log;
   std::vector<std::unique_ptr<Core>> cores;
-};
-
-// One occasion on which cores meet.
-struct Round {
-  uint32_t number;
-  int64_t arrivals = 0;
-  CoreClocks complete = {};  // What the cores that arrived had seen completed.
 };
 
 // A flag by which cores meet again and again.
@@ -39,11 +35,18 @@ class Launch {
   // Lets the other cores run until `round` has that many arrivals. Fails if it never will.
   void Await(const Round& round, int64_t arrivals);
 
+  // Lets the other cores run until each has ended, waits too, or is no earlier than this one.
+  void Yield(const News& news);
+  // The running core has done something that another may be waiting for.
+  void NoteSignal() { quiet_looks_ = running_->free_looks = 0; }
+
+  Round NewRound();
+  uint32_t rounds() const { return rounds_; }
   // Numbers the round, if it is new.
   Round& RoundAt(MeetingPlace& place, int64_t index);
 
   std::map<std::pair<MeetingKind, uint64_t>, MeetingPlace> places;
-  Round write_backs{};  // Of scalar writes, by any core.
+  Polling polling;
 
  private:
   // A core that has started. Only those that start while another waits need a stack of their own.
@@ -52,11 +55,15 @@ class Launch {
     std::optional<Fiber> fiber;
     const Round* awaited = nullptr;
     int64_t arrivals = 0;
+    std::optional<News> polls;  // While it yields.
+    int64_t free_looks = 0;     // Before it yields again.
 
-    bool IsWaiting() const { return awaited != nullptr && awaited->arrivals < arrivals; }
+    bool IsWaiting() const { return polls || (awaited != nullptr && awaited->arrivals < arrivals); }
   };
 
+  void Suspend(Turn& turn);
   bool RunAnother(bool stack_is_taken);
+  bool ReleaseEarliestPoller();
   Turn& StartNext();
   void SwitchTo(Turn& turn);
   void RunKernel(Turn& turn);
@@ -73,6 +80,7 @@ class Launch {
   Turn* running_ = nullptr;
   uint32_t rounds_ = 0;
   int64_t started_ = 0, ub_bytes_ = 0;
+  int64_t quiet_looks_ = 0;  // Since any core wrote or arrived.
 };
 
 }  // namespace ascend_kernels::sim

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "csrc/simulator/checks/error.h"
-#include "csrc/simulator/core/core.h"
+#include "csrc/simulator/core/launch.h"
 #include "csrc/simulator/instructions/lanes.h"
 
 namespace ascend_kernels::sim {
@@ -87,6 +87,7 @@ void CopyIn(const Call& call, const View& dst, const GmPointer& src, Type type,
   const int64_t left = padding.left * element_bytes, pitch = bursts.bytes + bursts.src_gap;
   const Rows rows(dst, bursts.count, left + bursts.bytes + padding.right * element_bytes,
                   bursts.dst_gap);
+  core.launch->polling.BeforeRead(core, Way::kCopy, src.address);
   core.Issue(Agent::kMte2);
   rows.Touch(core, "dst", Access::kWrite);
   core.recorder->Load(Timed(core, src.address, pitch, bursts, src.bypass_reads));
@@ -109,6 +110,7 @@ void CopyOut(const Call& call, const GmPointer& dst, const View& src, const Burs
   if (IsEmpty(core, bursts)) return;
   const int64_t pitch = bursts.bytes + bursts.dst_gap;
   const Rows rows(src, bursts.count, bursts.bytes, bursts.src_gap);
+  core.launch->polling.BeforeWrite(core, dst.address, (bursts.count - 1) * pitch + bursts.bytes);
   core.Issue(Agent::kMte3);
   rows.Touch(core, "src", Access::kRead);
   core.recorder->Store(Timed(core, dst.address, pitch, bursts, dst.bypass_writes));

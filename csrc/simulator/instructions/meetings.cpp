@@ -1,4 +1,5 @@
 // Synchronisation between cores. SyncAll, IBSet and their kin are all arrivals and waits.
+#include <algorithm>
 #include <cstring>
 
 #include "csrc/simulator/checks/error.h"
@@ -29,7 +30,9 @@ void Arrive(const Call& call, const Meeting& meeting, Pipe after) {
   own[static_cast<int>(Pipe::kS)] = core.hazards.now();
   core.memory->order.Publish(round.complete, own);
   ++round.arrivals;
+  core.launch->NoteSignal();
   core.recorder->Arrive(Timed(after), round.number);
+  round.earliest_ns = std::max(round.earliest_ns, core.recorder->EarliestNs());
 }
 
 void AwaitArrivals(const Call& call, const Meeting& meeting, int64_t arrivals) {
@@ -37,6 +40,7 @@ void AwaitArrivals(const Call& call, const Meeting& meeting, int64_t arrivals) {
   const Round& round = NextRound(core, meeting, /*arrives=*/false);
   core.launch->Await(round, arrivals);
   core.memory->order.Learn(round.complete);
+  core.recorder->NotBefore(round.earliest_ns);
   core.recorder->AwaitArrivals(round.number, /*polled=*/meeting.kind != MeetingKind::kHardware);
 }
 

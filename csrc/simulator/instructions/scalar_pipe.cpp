@@ -2,7 +2,6 @@
 #include "csrc/simulator/instructions/scalar_pipe.h"
 
 #include <cstring>
-#include <utility>
 
 #include "csrc/simulator/checks/error.h"
 #include "csrc/simulator/core/launch.h"
@@ -21,7 +20,15 @@ Core& AccessUb(const Call& call, const View& element, int bytes, Access access) 
   core.Issue(Agent::kS);
   core.Touch("the element", access, element, bytes, bytes);
   core.recorder->ScalarUbAccess();
+  core.looks.NoteResult();
   return core;
+}
+
+// Other cores may run first, so this comes before the instruction is numbered.
+Core& LookAt(const Call& call, Way way, uintptr_t address, int bytes) {
+  Core& core = Enter(call);
+  core.launch->polling.BeforeRead(core, way, address);
+  return AccessGm(call, address, bytes);
 }
 
 bool WasInvalidated(const Core& core, uintptr_t address) {
@@ -71,36 +78,23 @@ void SetValue(const Call& call, const View& element, int bytes, uint64_t value) 
 
 // This reads even when only timing, since it may well be reading the kernel's tiling.
 uint64_t GetGmValue(const Call& call, uintptr_t address, int bytes) {
-  Core& core = AccessGm(call, address, bytes);
+  Core& core = LookAt(call, Way::kCached, address, bytes);
   if (core.options->starts_with_stale_cache && !WasInvalidated(core, address)) {
     Fail("an earlier kernel may have left this line cached; DataCacheCleanAndInvalid comes first");
   }
   core.memory->Read(core.hazards, address, bytes);
-  uint64_t value = 0;
-  std::memcpy(&value, reinterpret_cast<const void*>(address), bytes);
-  return value;
+  return core.memory->Load(address, bytes);
 }
 
 void SetGmValue(const Call& call, uintptr_t address, int bytes, uint64_t value) {
   Core& core = AccessGm(call, address, bytes);
-  core.cache_is_dirty = true;
-  core.cached_poll = {};
-  if (!core.computes) return;
-  core.memory->Write(core.hazards, address, bytes);
-  std::memcpy(reinterpret_cast<void*>(address), &value, bytes);
+  core.launch->polling.BeforeWrite(core, address, bytes);
+  if (core.computes) core.memory->Write(core.hazards, address, bytes);
+  core.memory->Store(address, bytes, value);
 }
 
 void CleanCache(const Call& call, uintptr_t address) {
-  Core& core = AccessGm(call, address, 1);
-  // A core that spins on a flag must let the core that raises it run.
-  Round& write_backs = core.launch->write_backs;
-  write_backs.arrivals += std::exchange(core.cache_is_dirty, false);
-  Core::Poll& poll = core.cached_poll;
-  if (poll.times == 0) poll.address = address;
-  if (poll.address == address && ++poll.times == poll.kLooksOfAWait) {
-    poll = {};
-    core.launch->Await(write_backs, write_backs.arrivals + 1);
-  }
+  Core& core = LookAt(call, Way::kInvalidation, address, 1);
   core.invalidated.insert(address);
   if (core.computes) core.memory->CleanCache(core.hazards, address);
 }

@@ -1,5 +1,6 @@
 // Scalar accesses that pass the core's cache by. Cores use them as flags, so a read is never a race
 // with such a write, and tells the reader of what the writer did before its last DataSyncBarrier.
+#include <algorithm>
 #include <cstring>
 
 #include "csrc/simulator/core/launch.h"
@@ -8,13 +9,26 @@
 namespace ascend_kernels::sim {
 namespace {
 
-MeetingPlace& PlaceOf(Core& core, uintptr_t address) {
-  return core.launch->places[{MeetingKind::kUncached, address}];
-}
+// Huawei publishes no time for an uncached read. Each is allowed several times a load's latency, so
+// that a bounded spin gives up only on a write that is far too late.
+constexpr double kPatienceNs = 2000;
 
-// Each write is a round of its own.
-Round& NextWrite(Core& core, MeetingPlace& place) {
-  return core.launch->RoundAt(place, place.arrivals[0]);
+// Moves `seen` past the writes that the core's own time has reached. Returns whether there are any.
+bool Receive(Core& core, const Flag& flag, size_t& seen) {
+  const size_t before = seen;
+  const double until_ns = core.recorder->EarliestNs() + (core.looks.patience_ns += kPatienceNs);
+  for (; seen < flag.writes.size(); ++seen) {
+    const Round& round = flag.writes[seen].round;
+    if (round.number < core.launch->polling.settled_rounds) continue;
+    if (round.earliest_ns > until_ns) break;
+    core.recorder->NotBefore(round.earliest_ns);
+  }
+  if (seen == before) return false;
+  const Round& latest = flag.writes[seen - 1].round;
+  core.looks.patience_ns = 0;
+  core.memory->order.Learn(latest.complete);
+  core.recorder->AwaitArrivals(latest.number, /*polled=*/true);
+  return true;
 }
 
 }  // namespace
@@ -23,37 +37,38 @@ void FenceScalarWrites() { Running().fenced = Running().hazards.now(); }
 
 void WriteUncached(const Call& call, uintptr_t address, int bytes, uint64_t value) {
   Core& core = AccessGm(call, address, bytes);
-  MeetingPlace& place = PlaceOf(core, address);
-  Round& round = NextWrite(core, place);
-  place.waits[core.index] = ++place.arrivals[0];  // A core need not wait for its own write.
-  ++round.arrivals;
+  core.launch->polling.BeforeWrite(core, address, bytes);
+  if (core.computes) core.memory->Write(core.hazards, address, bytes, /*uncached=*/true);
+  // With timing_only, a write outside the tensors is let through.
+  const uint64_t replaced = core.memory->BaseOf(address) ? core.memory->Load(address, bytes) : 0;
+  core.memory->Store(address, bytes, value);
+  Flag& flag = core.launch->polling.flags[address];
+  flag.writes.push_back({core.launch->NewRound(), bytes, replaced});
+  flag.seen[core.index] = flag.writes.size();  // A core need not wait for its own write.
+  Round& round = flag.writes.back().round;
   core.recorder->Arrive(timing::Pipe::kScalar, round.number);
+  round.earliest_ns = core.recorder->EarliestNs();
   if (!core.computes) return;
-  core.memory->Write(core.hazards, address, bytes, /*uncached=*/true);
-  std::memcpy(reinterpret_cast<void*>(address), &value, bytes);
   Clock done = core.hazards.Signal(Pipe::kS);
   done[static_cast<int>(Pipe::kS)] = core.fenced;
   core.memory->order.Publish(round.complete, done);
 }
 
 uint64_t ReadUncached(const Call& call, uintptr_t address, int bytes) {
-  Core& core = Running();
-  MeetingPlace& place = PlaceOf(core, address);
-  if (core.call.name != call.name || core.poll.address != address) {
-    AccessGm(call, address, bytes).poll = {address, 0};
-  } else if (++Enter(call).poll.times % Core::Poll::kLooksOfAWait == 0) {
-    core.launch->Await(NextWrite(core, place), 1);
+  Polling& polling = Enter(call).launch->polling;
+  const Look look = polling.BeforeRead(Running(), Way::kUncached, address);
+  Core& core = AccessGm(call, address, bytes);
+  Flag& flag = polling.flags[address];
+  size_t& seen = flag.seen[core.index];
+  if (flag.writes.empty()) core.memory->Read(core.hazards, address, bytes, /*uncached=*/true);
+  const bool answered = Receive(core, flag, seen);
+  uint64_t value = core.memory->Load(address, bytes);
+  if (seen < flag.writes.size()) {
+    const Flag::Write& coming = flag.writes[seen];
+    std::memcpy(&value, &coming.replaced, std::min(bytes, coming.bytes));
+  } else if (look.idle && !answered) {
+    polling.NoteUnanswered(core, address);
   }
-  const int64_t writes = place.arrivals[0];
-  if (writes == 0) {
-    core.memory->Read(core.hazards, address, bytes, /*uncached=*/true);
-  } else if (int64_t& seen = place.waits[core.index]; seen < writes) {
-    const Round& latest = place.rounds.at((seen = writes) - 1);
-    core.memory->order.Learn(latest.complete);
-    core.recorder->AwaitArrivals(latest.number, /*polled=*/true);
-  }
-  uint64_t value = 0;
-  std::memcpy(&value, reinterpret_cast<const void*>(address), bytes);
   return value;
 }
 

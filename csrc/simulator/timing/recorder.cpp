@@ -19,6 +19,7 @@ struct CoreRecorder::State {
     Pipe to;
     uint32_t id;
     Token token;
+    double earliest_ns;
   };
 
   explicit State(const ChipModel& model) : chip(model) {}
@@ -27,11 +28,21 @@ struct CoreRecorder::State {
     const double ns = cycles / chip.cycles_per_ns;
     delay_ns += ns;
     trace.scalar_busy_ns += ns;
+    Earliest(Pipe::kScalar) += ns;
   }
+
+  // When the pipe could have finished what it has been given so far.
+  double& Earliest(Pipe pipe) {
+    double& ns = earliest_ns[static_cast<int>(pipe)];
+    return ns = std::max(ns, earliest_ns[static_cast<int>(Pipe::kScalar)]);
+  }
+
+  void NotBefore(Pipe pipe, double ns) { Earliest(pipe) = std::max(Earliest(pipe), ns); }
 
   std::deque<Step>& StepsOf(Pipe pipe) { return trace.steps[static_cast<int>(pipe)]; }
 
   void Append(Pipe pipe, Kind kind, Token token = kCoreStart) {
+    ++steps_appended;
     StepsOf(pipe).push_back({kind, token, resumed, 0, delay_ns});
   }
 
@@ -47,6 +58,8 @@ struct CoreRecorder::State {
     run.delay_ns = std::max(run.delay_ns, delay_ns - run_ns);
     run_ns += cycles / chip.cycles_per_ns;
     run.work_ns = static_cast<float>(run_ns);
+    Earliest(Pipe::kVector) += cycles / chip.cycles_per_ns;
+    vector_cycles += cycles;
   }
 
   // On the 950, a classic call is a register scope of its own unless it joins the call before it.
@@ -72,7 +85,9 @@ struct CoreRecorder::State {
   void Copy(Pipe pipe, const Transfer& transfer, uint64_t& total_bytes) {
     SpendScalar(chip.scalar.copy_call);
     if (transfer.bursts == 0 || transfer.burst_bytes == 0) return;
-    total_bytes += uint64_t{transfer.bursts} * transfer.burst_bytes;
+    const uint64_t bytes = uint64_t{transfer.bursts} * transfer.burst_bytes;
+    total_bytes += bytes;
+    Earliest(pipe) += bytes / std::max(chip.copy.hit_bytes_per_ns, chip.copy.store_bytes_per_ns);
     trace.transfers[static_cast<int>(pipe)].push_back(transfer);
     Append(pipe, Kind::kCopy);
   }
@@ -94,6 +109,7 @@ struct CoreRecorder::State {
   void WaitForAllPipes() {
     for (Pipe pipe : {Pipe::kVector, Pipe::kLoad, Pipe::kStore}) {
       Wait(Pipe::kScalar, Signal(pipe));
+      NotBefore(Pipe::kScalar, Earliest(pipe));
     }
   }
 
@@ -110,6 +126,8 @@ struct CoreRecorder::State {
   std::unordered_set<uint64_t> cached_lines;  // Of GM, by the scalar unit.
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
+  std::array<double, kPipes> earliest_ns{};
+  double steps_appended = 0, vector_cycles = 0;
 };
 
 void CoreRecorder::Vector(const VectorInstruction& instruction) {
@@ -146,7 +164,7 @@ void CoreRecorder::EndScope() {
 
 void CoreRecorder::SetFlag(Pipe from, Pipe to, uint32_t id) {
   state_->SpendScalar(state_->chip.scalar.flag);
-  state_->raised.push_back({from, to, id, state_->Signal(from)});
+  state_->raised.push_back({from, to, id, state_->Signal(from), state_->Earliest(from)});
 }
 
 void CoreRecorder::WaitFlag(Pipe from, Pipe to, uint32_t id) {
@@ -157,6 +175,7 @@ void CoreRecorder::WaitFlag(Pipe from, Pipe to, uint32_t id) {
   });
   if (flag == raised.end()) return;
   state_->Wait(to, flag->token);
+  state_->NotBefore(to, flag->earliest_ns);
   raised.erase(flag);
 }
 
@@ -205,6 +224,23 @@ void CoreRecorder::QueueCall() { state_->SpendScalar(state_->chip.scalar.queue_c
 void CoreRecorder::Branch() {
   state_->SpendScalar(state_->chip.scalar.branch);
   state_->loop = CallLoop();  // The compiler fuses only calls that always run together.
+}
+
+double CoreRecorder::EarliestNs() const { return state_->Earliest(Pipe::kScalar); }
+
+void CoreRecorder::NotBefore(double ns) { state_->NotBefore(Pipe::kScalar, ns); }
+
+void CoreRecorder::AwaitMemory(double loads) {
+  state_->Earliest(Pipe::kScalar) += loads * state_->chip.copy.miss_latency_ns;
+}
+
+double CoreRecorder::Effort(bool computes) const {
+  constexpr double kPerStep = 8, kBytesPerUnit = 64;  // A step stays in memory until the end.
+  const State& core = *state_;
+  const double scalar_cycles = core.trace.scalar_busy_ns * core.chip.cycles_per_ns;
+  const double data = core.vector_cycles + (core.bytes_read + core.bytes_written) / kBytesPerUnit;
+  return scalar_cycles / core.chip.scalar.gm_access + kPerStep * core.steps_appended +
+         (computes ? data : 0);
 }
 
 struct Recorder::State {

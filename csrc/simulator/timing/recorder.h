@@ -128,6 +128,14 @@ class __attribute__((visibility("default"))) CoreRecorder {
   // One comparison in the kernel's own code.
   void Branch();
 
+  // The scalar pipe's time so far, if no copy had to queue. It decides which core runs next, and
+  // is no part of the result.
+  double EarliestNs() const;
+  void NotBefore(double ns);
+  void AwaitMemory(double loads);
+  // Roughly what the core's work has cost the simulator in time and memory, in scalar reads of GM.
+  double Effort(bool computes) const;
+
  private:
   State* state_;
 };

@@ -195,7 +195,7 @@ struct Printed {
 enum class ResultRegister : uint8_t { kSum, kExtreme, kMerged };
 
 // A core's n-th wait at a flag is for the n-th arrivals of the others. A token is for one waiter.
-enum class MeetingKind : uint8_t { kHardware, kPolled, kToken, kUncached };
+enum class MeetingKind : uint8_t { kHardware, kPolled, kToken };
 struct Meeting {
   MeetingKind kind;
   uint64_t flag;  // A number, or an address in global memory.
