@@ -57,4 +57,13 @@ __aicore__ inline bool ExchangeSaturation([[maybe_unused]] bool saturate) {
 #endif
 }
 
+// Goes after the TPipe has ended, whose destructor waits for every pipe. On the 950 it does not in
+// CANN 9.0.0, and vector work that is still under way must not see the bit change.
+__aicore__ inline void RestoreSaturation(bool saturated) {
+#if ASCEND_IS_950
+  AscendC::PipeBarrier<PIPE_ALL>();
+#endif
+  ExchangeSaturation(saturated);
+}
+
 }  // namespace ascend_kernels

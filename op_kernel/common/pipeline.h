@@ -6,7 +6,8 @@
 
 namespace ascend_kernels {
 
-// Holds the event's second pipe until its first has finished what it was given so far.
+// Holds the event's second pipe until its first has finished what it was given so far. Every call
+// uses the same flag, so the first pipe must have waited for the second before it is called again.
 template <AscendC::HardEvent kEvent>
 __aicore__ inline void HandOver() {
   const auto id = static_cast<event_t>(GetTPipePtr()->FetchEventID(kEvent));
@@ -87,11 +88,11 @@ __aicore__ inline void RunKernel(const Addresses& addresses, const Tiling& tilin
   // With saturation on, widening would turn a 16-bit NaN or infinity into a number.
   const bool saturated = ExchangeSaturation(false);
   {
-    AscendC::TPipe pipe;  // Its destructor waits for every pipe.
+    AscendC::TPipe pipe;
     Stages stages(pipe, addresses, tiling);
     RunPipeline(pipe, stages);
   }
-  ExchangeSaturation(saturated);
+  RestoreSaturation(saturated);
 }
 
 // The same for a kernel that orders its own steps, in `Run`.
@@ -102,7 +103,7 @@ __aicore__ inline void RunUnpipelined(const Addresses& addresses, const Tiling& 
     AscendC::TPipe pipe;
     Kernel(pipe, addresses, tiling).Run(pipe);
   }
-  ExchangeSaturation(saturated);
+  RestoreSaturation(saturated);
 }
 
 // Tiles are dealt to the cores in turn, so that at any moment they work on neighbouring memory.

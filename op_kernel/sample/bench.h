@@ -9,7 +9,7 @@ struct Bench {
   __aicore__ inline Bench(AscendC::TPipe& pipe, const SampleBuffers& buffers)
       : at(buffers),
         ub(pipe, at.total),
-        arrivals(pipe),
+        flags(pipe),
         reducer(ub, at),
         marks(ub, at),
         list(ub, at) {}
@@ -23,6 +23,7 @@ struct Bench {
   __aicore__ inline void NumberPlaces(uint32_t count) {
     constexpr uint32_t kFirst = kBlockElements<int16_t>;
     const Local<int16_t> ramp = ub.At<int16_t>(at.ramp);
+    HandOver<AscendC::HardEvent::V_S>();  // The next call sets the S_V flag that ReadBack uses.
     AscendC::CreateVecIndex(ramp, int16_t{0}, kFirst);
     VectorBarrier();
     ExtendRamp(ramp, kFirst, count, 1);
@@ -30,7 +31,7 @@ struct Bench {
 
   const SampleBuffers& at;
   Ub ub;
-  Arrivals arrivals;
+  TileFlags flags;
   Reducer reducer;
   Marks marks;
   Shortlist list;

@@ -11,9 +11,11 @@ class Mailbox {
  public:
   __aicore__ inline explicit Mailbox(const Local<uint32_t>& words) : words_(words) {}
 
+  // Goes once before all the requests that one AwaitRequests ends.
+  __aicore__ inline void StartRequests() { HandOver<AscendC::HardEvent::S_MTE2>(); }
+
   // Asks for `count` words, which will lie from word `at`, the start of a block.
   __aicore__ inline void Request(uint32_t at, const Global<uint32_t>& from, uint32_t count) {
-    HandOver<AscendC::HardEvent::S_MTE2>();
     CopyRows<Direction::kLoad>(words_[at], from, count, Rows{1, 0, 0});
   }
 
@@ -28,6 +30,7 @@ class Mailbox {
 
   template <typename Value>
   __aicore__ inline Value Fetch(const Global<uint32_t>& from) {
+    StartRequests();
     Request(0, from, WordsOf<Value>::kCount);
     AwaitRequests();
     return Read<Value>(0);

@@ -20,7 +20,7 @@ class Passes {
  public:
   __aicore__ inline Passes(Bench& bench, const Global<T>& row, int32_t length)
       : bench_(bench),
-        tiles_(bench.ub, bench.at.cut_tiles, bench.arrivals, row),
+        tiles_(bench.ub, bench.at.cut_tiles, bench.flags, row),
         groups_(bench.ub.At<float>(bench.at.groups)),
         length_(length) {}
 

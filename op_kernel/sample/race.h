@@ -39,7 +39,7 @@ class Race {
                          const NoiseLayout& layout, int64_t first_element)
       : bench_(bench),
         list_(bench.list),
-        tiles_(bench.ub, bench.at.race_tiles, bench.arrivals, row),
+        tiles_(bench.ub, bench.at.race_tiles, bench.flags, row),
         state_(state),
         layout_(layout),
         first_element_(first_element) {}

@@ -47,7 +47,7 @@ class Sampler {
         mailbox_.Send(WinnersOf(row)[slice * kWinnerWords], state.winner);
       }
     }
-    bench_.arrivals.Release(pipe);
+    bench_.flags.Release(pipe);
   }
 
  private:
@@ -79,6 +79,7 @@ class Sampler {
   }
 
   __aicore__ inline RowState CutRow(int64_t row) {
+    mailbox_.StartRequests();
     for (uint32_t column = 0; column < kColumns; ++column) {
       if (!Has(column)) continue;
       mailbox_.Request(column * kBlock, Cell(column, row), tiling_.columns[column].words);
@@ -114,6 +115,7 @@ class Sampler {
 
   __aicore__ inline void MergeSlices(int64_t row, Winner& winner) {
     const auto words = static_cast<uint32_t>(tiling_.slices) * kWinnerWords;
+    mailbox_.StartRequests();
     mailbox_.Request(0, WinnersOf(row), words);
     mailbox_.AwaitRequests();
     for (uint32_t at = 0; at < words; at += kWinnerWords) {

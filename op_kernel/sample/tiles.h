@@ -6,15 +6,27 @@
 
 namespace ascend_kernels::sampling {
 
-using Arrivals = SlotFlags<AscendC::HardEvent::MTE2_V>;
+// Two loads can start with no wait between them, so each slot has both flags to itself. They take
+// turns, which keeps either from being set again before it has been waited for.
+struct TileFlags {
+  __aicore__ inline explicit TileFlags(AscendC::TPipe& pipe) : vacated(pipe), loaded(pipe) {}
+
+  __aicore__ inline void Release(AscendC::TPipe& pipe) const {
+    vacated.Release(pipe);
+    loaded.Release(pipe);
+  }
+
+  SlotFlags<AscendC::HardEvent::V_MTE2> vacated;
+  SlotFlags<AscendC::HardEvent::MTE2_V> loaded;
+};
 
 // Unlike RunPipeline this is pulled, since what the sampler does next depends on each tile.
 template <typename T>
 class Tiles {
  public:
-  __aicore__ inline Tiles(Ub& ub, const TileBuffers& at, const Arrivals& arrivals,
+  __aicore__ inline Tiles(Ub& ub, const TileBuffers& at, const TileFlags& flags,
                           const Global<T>& row)
-      : ub_(ub), at_(at), arrivals_(arrivals), row_(row) {}
+      : ub_(ub), at_(at), flags_(flags), row_(row) {}
 
   __aicore__ inline void Open(int32_t begin, int32_t end) {
     next_ = begin;
@@ -40,7 +52,7 @@ class Tiles {
     next_ += static_cast<int32_t>(count);
     slot_ = 1 - slot;
     if (next_ < end_) Load();
-    arrivals_.Await(slot);
+    flags_.loaded.Await(slot);
     logits_ = Widen(ub_.At<float>(at_.widened), ub_.At<T>(at_.slots[slot]), count);
     if constexpr (sizeof(T) < sizeof(float)) VectorBarrier();
     PadToRepeat(logits_, count, -kInfinity);
@@ -50,7 +62,7 @@ class Tiles {
 
   // For leaving before Next has returned false.
   __aicore__ inline void Close() {
-    if (next_ < end_) arrivals_.Await(slot_);
+    if (next_ < end_) flags_.loaded.Await(slot_);
     next_ = end_;
   }
 
@@ -66,14 +78,15 @@ class Tiles {
   }
 
   __aicore__ inline void Load() {
-    HandOver<AscendC::HardEvent::V_MTE2>();
+    flags_.vacated.Signal(slot_);
+    flags_.vacated.Await(slot_);
     CopyRows<Direction::kLoad>(ub_.At<T>(at_.slots[slot_]), row_[next_], Coming(), Rows{1, 0, 0});
-    arrivals_.Signal(slot_);
+    flags_.loaded.Signal(slot_);
   }
 
   Ub& ub_;
   const TileBuffers& at_;
-  const Arrivals& arrivals_;
+  const TileFlags& flags_;
   Global<T> row_;
   Floats logits_;
   uint32_t count_ = 0, slot_ = 0;

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+import ascend_kernels
 from ascend_kernels import _simulator
 from ascend_kernels._backends import choice
 from ascend_kernels._backends.kernel import Kernel
@@ -45,3 +46,22 @@ def test_a_finding_reaches_python_through_the_operator(tmp_path):
     device = _simulator.make_device("910B", str(library), False, lambda *report: None)
     with pytest.raises(SimulatorError, match="kernel erf: no core writes byte 0 of output 0"):
         erf(device, torch.empty(9), torch.ones(9))
+
+
+@pytest.mark.parametrize("chip", ["910B", "950"])
+def test_the_sampler_never_sets_a_flag_before_its_last_wait(chip):
+    # Options for each row make several requests in a row, and a long row makes several loads.
+    logits = torch.randn(2, 70_000)
+    options = {"temperature": torch.ones(2), "top_k": torch.ones(2, dtype=torch.int32)}
+    with ascend_kernels.simulate(chip) as run:
+        tokens = ascend_kernels.sample(logits, **options)
+    assert run.launches
+    assert torch.equal(tokens, logits.argmax(-1))
+
+
+def test_the_950_finishes_its_work_before_saturation_returns():
+    x = torch.tensor([torch.nan, torch.inf], dtype=torch.float16)
+    with ascend_kernels.simulate("950") as run:
+        y = ascend_kernels.erf(x)
+    assert run.launches
+    torch.testing.assert_close(y, torch.tensor([torch.nan, 1]).half(), equal_nan=True)

@@ -27,11 +27,21 @@ ASCEND_SIM_VECTORISED const Stamp* FindPending(const Stamp* first, const Stamp* 
 }  // namespace
 
 void Hazards::Issue(Agent agent, const Call& call) {
+  latest_[Index(agent_)] = now();
+  agent_ = agent;
+  Number(call);
+}
+
+Stamp Hazards::Number(const Call& call) {
   if (now() == InstructionLog::kMostStamps)
     Fail("the launch has more instructions than the simulator can number");
-  latest_[Index(agent_)] = log_.now++;
-  agent_ = agent;
-  log_.calls[now() % kRemembered] = call;
+  log_.calls[++log_.now % kRemembered] = call;
+  return now();
+}
+
+bool Hazards::Follows(Pipe waiter, Pipe pipe, Stamp stamp) const {
+  // The scalar pipe issues everything, in order.
+  return pipe == Pipe::kS || stamp <= clocks_[Index(waiter)][Index(pipe)];
 }
 
 std::string Hazards::DescribeStamp(Stamp stamp) const {

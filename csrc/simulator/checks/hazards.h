@@ -48,10 +48,14 @@ class Hazards {
   explicit Hazards(InstructionLog& log) : log_(log) {}
 
   void Issue(Agent agent, const Call& call);
+  // Numbers a call that accesses nothing.
+  Stamp Number(const Call& call);
 
   Agent agent() const { return agent_; }
   Stamp now() const { return log_.now; }
   bool IsComplete(Pipe pipe, Stamp stamp) const { return stamp <= CompleteUpTo(pipe); }
+  // Whether `waiter` starts its next instruction only after `pipe` has completed that one.
+  bool Follows(Pipe waiter, Pipe pipe, Stamp stamp) const;
   std::string DescribeStamp(Stamp stamp) const;
 
   // These concern the instruction last issued, which must mark its writes before its reads.

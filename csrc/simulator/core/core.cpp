@@ -1,6 +1,7 @@
 #include "csrc/simulator/core/core.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "csrc/simulator/checks/error.h"
 
@@ -11,6 +12,10 @@ constexpr int32_t kAutoSyncId = 7;
 constexpr uint64_t kKeepsInfinities = uint64_t{1} << 48;
 
 std::string NameOf(Event event) { return Format("%s_%s", NameOf(event.from), NameOf(event.to)); }
+
+int IndexOf(Event event) {
+  return kPipes * static_cast<int>(event.from) + static_cast<int>(event.to);
+}
 
 std::string Remedy(Event missing) {
   if (missing.from == missing.to) return Format("PipeBarrier<PIPE_%s>", NameOf(missing.to));
@@ -144,6 +149,20 @@ void Core::WaitFlag(Event event, int32_t id) {
   recorder->WaitFlag(Timed(event.from), Timed(event.to), id);
 }
 
+void Core::CheckFlagIsDown(Event event, int32_t id) const {
+  const Stamp wait = latest_waits_[IndexOf(event)][id];
+  if (!computes || hazards.Follows(event.from, event.to, wait)) return;
+  Breach(
+      "flag %s %d may be set again before %s has taken it down, which can hang; use another id, "
+      "or put SetFlag and WaitFlag<%s> between them",
+      NameOf(event).c_str(), id, hazards.DescribeStamp(wait).c_str(),
+      NameOf(Event{event.to, event.from}).c_str());
+}
+
+void Core::NoteWait(Event event, int32_t id) {
+  if (computes) latest_waits_[IndexOf(event)][id] = hazards.Number(call);
+}
+
 void Core::Barrier(Pipe pipe) {
   hazards.Await(pipe, hazards.Signal(pipe));
   recorder->Barrier(Timed(pipe));
@@ -155,12 +174,8 @@ void Core::BarrierAll() {
   recorder->BarrierAll();
 }
 
-uint8_t& Core::TakenIds(Event event) {
-  return taken_ids_[kPipes * static_cast<int>(event.from) + static_cast<int>(event.to)];
-}
-
 int32_t Core::FreeEventId(Event event, bool take) {
-  uint8_t& taken = TakenIds(event);
+  uint8_t& taken = taken_ids_[IndexOf(event)];
   const int32_t id = __builtin_ctz(~uint32_t{taken});
   if (id == kEventIds) Fail("all %d ids of event %s are taken", kEventIds, NameOf(event).c_str());
   if (take) taken |= 1 << id;
@@ -168,7 +183,7 @@ int32_t Core::FreeEventId(Event event, bool take) {
 }
 
 void Core::ReleaseEventId(Event event, int32_t id) {
-  uint8_t& taken = TakenIds(event);
+  uint8_t& taken = taken_ids_[IndexOf(event)];
   if (!(taken >> id & 1)) Fail("id %d of event %s is not taken", id, NameOf(event).c_str());
   taken ^= 1 << id;
 }
@@ -186,11 +201,15 @@ int64_t CoreIndex() { return Running().index; }
 int64_t CoreCount() { return Running().count; }
 
 void SetFlag(const Call& call, Event event, int32_t id) {
-  EnterFlagCall(call, id).SetFlag(event, id);
+  Core& core = EnterFlagCall(call, id);
+  core.SetFlag(event, id);
+  core.CheckFlagIsDown(event, id);
 }
 
 void WaitFlag(const Call& call, Event event, int32_t id) {
-  EnterFlagCall(call, id).WaitFlag(event, id);
+  Core& core = EnterFlagCall(call, id);
+  core.WaitFlag(event, id);
+  core.NoteWait(event, id);
 }
 
 void Barrier(Pipe pipe) { Running().Barrier(pipe); }
@@ -209,7 +228,15 @@ uint64_t GetControl() { return Running().saturates ? 0 : kKeepsInfinities; }
 void SetControl(const Call& call, uint64_t bits) {
   Core& core = Enter(call);
   if (bits & ~kKeepsInfinities) Fail("the simulator has only bit 48 of CTRL");
-  core.saturates = bits == 0;
+  if (std::exchange(core.saturates, bits == 0) == (bits == 0) || core.arch() != Arch::k950) return;
+  for (const Pipe pipe : {Pipe::kV, Pipe::kMte3}) {
+    const Stamp stamp = core.saturable[static_cast<int>(pipe)];
+    if (core.hazards.Follows(Pipe::kS, pipe, stamp)) continue;
+    Breach(
+        "race: it changes the saturation bit, on which %s may still depend; "
+        "PipeBarrier<PIPE_ALL> must come between them",
+        core.hazards.DescribeStamp(stamp).c_str());
+  }
 }
 
 void SetCastScale(float scale) { Running().cast_scale = scale; }

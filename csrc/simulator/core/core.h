@@ -83,6 +83,10 @@ struct Core {
   void ReleaseEventId(Event event, int32_t id);
   // A flag that is set and waited for at once.
   void Synchronise(Event event);
+  // A flag is one bit, so it may be set again only once the last wait has taken it down. The ids
+  // that queues take and give back are left to CANN.
+  void CheckFlagIsDown(Event event, int32_t id) const;
+  void NoteWait(Event event, int32_t id);
 
   // The call overwrites the API's scratch area.
   void UseScratch();
@@ -107,6 +111,7 @@ struct Core {
   std::exception_ptr failure;  // Of a destructor, which could not throw it.
 
   bool saturates = false;
+  Clock saturable{};  // By pipe, the latest instruction whose result depends on that.
   MaskRegister mask;
   Atomic atomic;
   Comparison comparison;
@@ -133,10 +138,11 @@ struct Core {
   void Resolve(const char* role, Access access, int64_t begin, int64_t end);
   bool AutoSync(const Conflict& conflict);
   std::vector<RaisedFlag>::iterator FindFlag(Event event, int32_t id);
-  uint8_t& TakenIds(Event event);
 
   std::vector<RaisedFlag> raised_;
+  // These two are by event.
   std::array<uint8_t, kPipes * kPipes> taken_ids_{};
+  std::array<std::array<Stamp, kEventIds>, kPipes * kPipes> latest_waits_{};
 };
 
 inline thread_local Core* running_core = nullptr;

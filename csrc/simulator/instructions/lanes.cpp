@@ -281,7 +281,12 @@ void Saturate(uint16_t infinity, uint8_t* dst, int lanes) {
 
 void Compute(const LaneOperation& operation, uint8_t* dst, const Sources& src, int lanes) {
   ComputeIeee(operation, dst, src, lanes);
-  if (!operation.saturates || operation.op == Op::kCopy || operation.op == Op::kSelect) return;
+  if (operation.op == Op::kCopy || operation.op == Op::kSelect) return;
+  const auto is_short = [](Type type) { return type == Type::kF16 || type == Type::kBF16; };
+  if (!is_short(operation.dst) && !is_short(operation.src)) return;
+  Core& core = Running();
+  core.saturable[static_cast<int>(PipeOf(core.issued))] = core.hazards.now();
+  if (!operation.saturates) return;
   if (operation.dst == Type::kF16) Saturate(0x7C00, dst, lanes);
   if (operation.dst == Type::kBF16) Saturate(0x7F80, dst, lanes);
 }

@@ -81,11 +81,24 @@ void ClosePipe(const Call& call, const void* pipe) noexcept {
   core->call = call;
   try {
     DrainQueues(*core);
-    core->BarrierAll();
+    // On the 950, CANN 9.0.0 has no barrier here.
+    if (core->arch() != Arch::k950) core->BarrierAll();
   } catch (...) {
     if (!core->failure) core->failure = std::current_exception();
   }
   core->buffers.ReleaseAll();
+}
+
+void ResetPipe(const Call& call, void* pipe) {
+  ClosePipe(call, pipe);
+  OpenPipe(call, pipe);
+  Core& core = Running();
+  if (core.arch() != Arch::k950) return;
+  // The 950 orders the other pipes with each other, and does not hold the scalar pipe.
+  for (const Event event : {Event{Pipe::kMte2, Pipe::kV}, Event{Pipe::kV, Pipe::kMte3},
+                            Event{Pipe::kMte3, Pipe::kMte2}, Event{Pipe::kMte3, Pipe::kV}}) {
+    core.Synchronise(event);
+  }
 }
 
 void* OpenedPipe(const Call& call) {

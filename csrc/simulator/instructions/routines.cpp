@@ -64,7 +64,12 @@ void Progression(const Call& call, const Operand& dst, uint64_t first, uint64_t 
     if (core.computes) core.ub.Write(dst.view.address + i * bytes, &term, bytes);
     core.recorder->ScalarUbAccess();
   }
-  core.Synchronise({Pipe::kS, Pipe::kV});
+  // CANN fetches the id of this flag, so it is the one that the kernel's own FetchEventID gives.
+  constexpr Event kSeeded{Pipe::kS, Pipe::kV};
+  const int32_t id = core.FreeEventId(kSeeded, /*take=*/false);
+  core.CheckFlagIsDown(kSeeded, id);
+  core.Synchronise(kSeeded);
+  core.NoteWait(kSeeded, id);
   for (int64_t done = seeded; done < count;) {
     const int64_t unit = done < repeat ? block : repeat, part = std::min(unit, count - done);
     const Operand increment{Operand::Kind::kScalar,        dst.type, 0, 0, {},

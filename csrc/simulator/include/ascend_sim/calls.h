@@ -39,6 +39,7 @@ ASCEND_SIM_API uint16_t BFloat16Bits(float value);
 // Buffers and queues.
 ASCEND_SIM_API void OpenPipe(const Call& call, void* pipe);
 ASCEND_SIM_API void ClosePipe(const Call& call, const void* pipe) noexcept;
+ASCEND_SIM_API void ResetPipe(const Call& call, void* pipe);
 ASCEND_SIM_API void* OpenedPipe(const Call& call);
 // Without an address, each takes the next bytes of the TPipe.
 ASCEND_SIM_API int64_t InitPool(const Call& call, int64_t bytes);

@@ -181,10 +181,7 @@ class TPipe {
 
   void Destroy(ASCEND_SIM_SITE) { sim::ClosePipe({"Destroy", site}, this); }
 
-  void Reset(ASCEND_SIM_SITE) {
-    sim::ClosePipe({"Reset", site}, this);
-    sim::OpenPipe({"Reset", site}, this);
-  }
+  void Reset(ASCEND_SIM_SITE) { sim::ResetPipe({"Reset", site}, this); }
 
  private:
   sim::Site site_;
