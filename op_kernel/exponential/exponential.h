@@ -9,6 +9,13 @@
 
 namespace ascend_kernels {
 
+// The counter at an offset of RowGenerators. Their owner writes those on the device, where the host
+// could not check them without waiting. CUDA refuses an offset that lies inside a counter.
+__aicore__ inline uint64_t CounterAt(uint64_t offset) {
+  if (offset % kPhiloxWords != 0) AscendC::Trap();
+  return offset / kPhiloxWords;
+}
+
 // out = -ln(u) / lambd with u = (word + 1/2) / 2^32, never 0. `word` is lost.
 ASCEND_FORMULA void ExponentialFromWord(lanes::Floats& out, lanes::Words& word, lanes::Floats& even,
                                         lanes::Floats& odd, float scale, float smallest,
@@ -121,7 +128,7 @@ class Exponential {
   __aicore__ inline PhiloxScalars ScalarsOf(int64_t row, uint64_t draw) {
     if (tiling_.state_rows == 0) return FoldFirstRounds(tiling_.seed, tiling_.first_counter + draw);
     const uint64_t offset = offsets_.Read<uint64_t>(states_, tiling_.state_rows + row);
-    return FoldFirstRounds(seeds_.Read<uint64_t>(states_, row), offset / kPhiloxWords + draw);
+    return FoldFirstRounds(seeds_.Read<uint64_t>(states_, row), CounterAt(offset) + draw);
   }
 
   __aicore__ inline Local<uint32_t> Words(uint32_t word) {

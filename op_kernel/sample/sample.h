@@ -91,10 +91,11 @@ class Sampler {
                           tiling_.columns[kTopK].words == 1 ? int64_t{ValueOf(kTopK, int32_t{0})}
                                                             : ValueOf(kTopK, given.top_k)};
     const uint64_t seed = ValueOf(kSeed, tiling_.seed), offset = ValueOf(kOffset, uint64_t{0});
+    const uint64_t counter = Has(kOffset) ? CounterAt(offset) : tiling_.counter;
     Passes<T> passes(bench_, RowOf(row), tiling_.length);
     const Cut cut = CutFinder<Passes<T>>(passes).Find(filters, tiling_.with_logprobs != 0);
     if (Has(kOffset)) mailbox_.Send(Cell(kOffset, row), offset + AdvanceOf(tiling_.noise));
-    return {seed, Has(kOffset) ? offset / kPhiloxWords : tiling_.counter, cut, Unopposed(cut)};
+    return {seed, counter, cut, Unopposed(cut)};
   }
 
   __aicore__ inline void RunRace(int64_t row, int32_t slice, RowState& state) {

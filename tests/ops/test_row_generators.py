@@ -10,6 +10,7 @@ import torch
 
 from ascend_kernels import PhiloxGenerator, RowGenerators, exponential_, multinomial, sample
 from ascend_kernels.testing.exponential import cuda_stream, near
+from support.backends import CPU, SIM_910B, TORCH
 from support.bounds import assert_within_bounds
 
 DATA = Path(__file__).parents[1] / "data"
@@ -148,3 +149,15 @@ def test_a_row_is_needed_for_each_generator(draw, shape):
         draw(x, generator=generators)
     assert x.eq(1).all()
     assert not generators.offsets.any()
+
+
+@pytest.mark.parametrize("draw", [exponential_, multinomial, sample])
+@pytest.mark.parametrize("backend", [TORCH, CPU, SIM_910B], ids=str)
+def test_an_offset_inside_a_counter_is_refused(backend, draw):
+    x, generators = torch.ones(2, 8), RowGenerators([1, 2])
+    with backend.active():
+        draw(x.clone(), generator=generators)  # The plan for these shapes is then cached.
+        generators.offsets[1] = 6
+        with pytest.raises(ValueError, match=rf"{draw.__name__}: .* multiples of 4, got \[4, 6\]"):
+            draw(x, generator=generators)
+    assert x.eq(1).all() and generators.offsets.tolist() == [4, 6]

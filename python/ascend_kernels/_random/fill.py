@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from .._backends import choice, npu
+from .._backends.assertion import assert_on_device
 from .._backends.kernel import Detour, Kernel
 from .._tensors.checks import check_no_overlap, check_tensor
 from .._tensors.symbolic import holds, surely
 from .cuda_grid import MAX_INDEX, fits_32_bits, grid, plan_launches
-from .generator import Source, is_per_row, reserve
+from .generator import BAD_OFFSETS, Source, is_per_row, reserve
 from .philox import fill_exponential, fill_exponential_rows
 
 # Advances a generator, and gives the seed and offset that it had. A kernel calls it last of all.
@@ -89,6 +90,7 @@ def check_state(operator: str, name: str, x: Tensor, state: Tensor) -> None:
 
 
 def _rows_formula(x: Tensor, lambd: float, threads: int, state: Tensor) -> tuple[()]:
+    assert_on_device((state[1] & 3 == 0).all(), f"exponential_: {BAD_OFFSETS}")
     fill_exponential_rows(x, lambd, state, threads)
     return ()
 

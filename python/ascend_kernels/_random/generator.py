@@ -12,6 +12,7 @@ from torch import Tensor
 from .._backends import npu
 
 _STATE_VERSION = 1
+BAD_OFFSETS = "the offsets of RowGenerators must be multiples of 4"
 _lock = threading.RLock()
 # A fork waits for the draw in progress, or the child would inherit a lock that nobody releases.
 os.register_at_fork(
@@ -110,6 +111,8 @@ def is_per_row(source: Source) -> TypeGuard[Tensor]:
 def check_source(source: Source, device: torch.device, name: str = "exponential_") -> None:
     """Raises if `source` cannot serve a draw on `device` now."""
     if is_per_row(source):
+        if source.is_cpu and any(offset % 4 for offset in source.tolist()[1]):
+            raise ValueError(f"{name}: {BAD_OFFSETS}, got {source.tolist()[1]}")
         return
     kind = device.type
     if (kind == "npu" and npu.is_capturing(device)) or (

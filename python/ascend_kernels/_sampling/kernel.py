@@ -9,7 +9,7 @@ from torch import Tensor
 from .._backends.kernel import Detour, Kernel
 from .._random.cuda_grid import check_resident_threads, float32_advance
 from .._random.fill import Reserve, check_state, fill, fill_rows
-from .._random.generator import Source, is_per_row, reserve
+from .._random.generator import Source, check_source, is_per_row, reserve
 from .formula import pick_tokens
 from .options import NAMES, check_options, in_float32, join
 
@@ -61,8 +61,13 @@ def _reserve_whole(source: Source, logits: Tensor, resident: int) -> tuple[int, 
     return reserve(source, logits.device, float32_advance(logits.numel(), resident), "sample")
 
 
+def _check_rows(source: Source, logits: Tensor) -> tuple[int, int]:
+    check_source(source, logits.device, "sample")
+    return 0, 0
+
+
 def streams(source: Source, logits: Tensor, resident: int) -> tuple[Tensor | None, Reserve]:
     """The kernel's last two arguments: the state of RowGenerators, or where one stream starts."""
     if is_per_row(source):
-        return source, lambda: (0, 0)
+        return source, partial(_check_rows, source, logits)
     return None, partial(_reserve_whole, source, logits, resident)
