@@ -16,7 +16,7 @@ from ._ops.swiglu import SWIGLU_GRAD, swiglu
 from ._random.generator import PhiloxGenerator
 from ._tensors.checks import check_storage, check_tensor
 from ._tensors.gated import gate_and_up
-from ._tensors.precision import concatenate, stack, widen
+from ._tensors.precision import concatenate, widen
 from ._vendor_norms import (
     npu_add_rms_norm,
     npu_gemma_rms_norm,
@@ -163,7 +163,7 @@ def npu_rotary_mul_backward(
     dcos, dsin = ROTARY_TABLE_GRAD(grad, x, cos, sin, mode)
     dx = ROTARY_GRAD(grad, cos, sin, mode)
     if rotary_mode == "interleave-half":
-        dx = stack(dx.chunk(2, -1), -1)
+        dx = dx.unflatten(-1, (2, dx.shape[-1] // 2)).mT
     return dx.reshape_as(input), dcos.reshape_as(r1).to(r1.dtype), dsin.reshape_as(r2).to(r2.dtype)
 
 

@@ -83,6 +83,7 @@ FUSED = {
     "a config": dict(generation_config=GenerationConfig(**OPTIONS, do_sample=True)),
 }
 NOT_FUSED = {
+    "a number in a tensor": dict(top_p=torch.tensor(0.5)),
     "greedy": dict(do_sample=False),
     "beams": dict(OPTIONS, num_beams=3, num_return_sequences=2, **WITH_SCORES),
     "greedy beams": dict(do_sample=False, num_beams=2),
@@ -110,6 +111,13 @@ def test_the_models_own_config_is_in_force_and_stays_as_it_was(model, config):
     before = copy.deepcopy((model.generation_config, config))
     compare(model, IDS, config, fused=True)
     assert (model.generation_config, config) == before
+
+
+@pytest.mark.parametrize("extra", [{}, dict(typical_p=0.99)], ids=json.dumps)
+def test_logits_that_tie_at_the_cut_of_top_p(model, extra):
+    rounded = LogitsProcessorList([lambda ids, scores: scores.round()])
+    options = dict(top_k=0, top_p=0.8, logits_processor=rounded, num_return_sequences=8)
+    compare(model, IDS, fused=not extra, **options, **extra)
 
 
 def test_transition_scores_are_the_tokens_log_probabilities(model):

@@ -93,14 +93,15 @@ def test_nested_checkpoints(reentrant, inner, draws):
 
 
 @both_kinds
-def test_a_context_inside_the_checkpoint_covers_only_its_own_block(reentrant):
+@pytest.mark.parametrize("kind", ["philox", "none"])
+def test_a_context_inside_the_checkpoint_covers_only_its_own_block(kind, reentrant):
     def draws(generator, x):
         x = F.gumbel_softmax(x)
         with ak.cuda_sampling(generator):
             x = F.gumbel_softmax(x)
         return F.gumbel_softmax(x)
 
-    assert_as_plain(partial(checkpoint, use_reentrant=reentrant), draws=draws)
+    assert_as_plain(partial(checkpoint, use_reentrant=reentrant), kind, draws)
 
 
 @both_kinds
@@ -112,9 +113,22 @@ def test_a_context_around_backward_alone_changes_nothing(reentrant):
     assert torch.equal(x.grad, noise)
 
 
-def test_a_selective_checkpoint():
-    contexts = partial(create_selective_checkpoint_contexts, [torch.ops.aten.sin.default])
-    assert_as_plain(partial(checkpoint, use_reentrant=False, context_fn=contexts))
+@pytest.mark.parametrize("saves_ours", [False, True])
+def test_a_selective_checkpoint(saves_ours):
+    """An in-place operator whose result is saved must not be skipped."""
+
+    def policy(ctx, operator, *args, **kwargs):
+        return saves_ours and operator.namespace == "ascend"
+
+    def draws(generator, x):
+        return (x * ak.exponential_(torch.empty(16), generator=generator)).sin()
+
+    def adds(generator, x):
+        return (x * ak.add_relu_(torch.ones(16), torch.ones(16))).sin()
+
+    contexts = partial(create_selective_checkpoint_contexts, policy)
+    for layer in (draws, adds):
+        assert_as_plain(partial(checkpoint, use_reentrant=False, context_fn=contexts), draws=layer)
 
 
 @pytest.mark.parametrize("draws", [our_draws, torchs_draws])
@@ -125,10 +139,7 @@ def test_a_checkpoint_made_of_module_hooks(draws):
         def forward(self, function, x):
             return function(x)
 
-    # torch 2.7 does not tell whose hooks these are.
-    refusal = pytest.raises(RuntimeError, match="the gradients would be wrong")
-    with refusal if torch.__version__ < "2.8" else contextlib.nullcontext():
-        assert_as_plain(with_hooks(Layer()), draws=draws)
+    assert_as_plain(with_hooks(Layer()), draws=draws)
 
 
 class Recomputes(torch.autograd.Function):
@@ -152,21 +163,18 @@ class Recomputes(torch.autograd.Function):
 def test_another_librarys_checkpoint_is_right_or_raises(draws):
     assert_as_plain(partial(Recomputes.apply, "run_function"), draws=draws)
     assert_as_plain(partial(Recomputes.apply, "layer"), "none", draws)
-    with pytest.raises(RuntimeError, match="in a checkpoint of unknown kind"):
+    with pytest.raises(RuntimeError, match="the gradients would be wrong"):
         train(partial(Recomputes.apply, "layer"), draws=draws)
 
 
 def test_a_backward_pass_may_make_draws_of_its_own():
     generator, twin = ak.PhiloxGenerator(1), ak.PhiloxGenerator(1)
 
-    class Noisy(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            return ak.exponential_(x.clone(), generator=generator)
+    def noise(ctx, x):
+        return ak.exponential_(x.clone(), generator=generator)
 
-        @staticmethod
-        def backward(ctx, grad):
-            return ak.exponential_(grad.clone(), generator=generator)
+    class Noisy(torch.autograd.Function):
+        forward = backward = staticmethod(noise)
 
     x = torch.ones(9, requires_grad=True)
     (out := Noisy.apply(x)).sum().backward()
@@ -174,15 +182,38 @@ def test_a_backward_pass_may_make_draws_of_its_own():
         assert torch.equal(result, ak.exponential_(torch.empty(9), generator=twin))
 
 
-def test_a_recomputation_with_other_draws_raises():
-    sizes, generator = iter((3, 4)), ak.PhiloxGenerator(1)
+@pytest.mark.parametrize("changes", ["size", "generator"])
+def test_a_recomputation_with_other_draws_raises(changes):
+    first, second = ak.PhiloxGenerator(1), ak.PhiloxGenerator(2)
+    calls = iter([(3, first), (4, first) if changes == "size" else (3, second)])
 
     def layer(x):
-        return x * ak.exponential_(torch.empty(next(sizes)), generator=generator).sum()
+        size, generator = next(calls)
+        return x * ak.exponential_(torch.empty(size), generator=generator).sum()
 
     out = checkpoint(layer, torch.ones((), requires_grad=True), use_reentrant=False)
     with pytest.raises(RuntimeError, match="makes other draws than its forward did"):
         out.backward()
+
+
+@both_kinds
+@pytest.mark.parametrize("kind", ["philox", "rows", "torch"])
+def test_code_that_rewinds_its_generator_itself_still_moves_on(kind, reentrant):
+    def rewinding(wrap, layer, x):
+        generator = layer.args[0]
+        state = generator.get_state()
+        return wrap(lambda x: (generator.set_state(state), layer(x))[1], x)
+
+    ours = partial(rewinding, partial(checkpoint, use_reentrant=reentrant))
+    torch.testing.assert_close(train(ours, kind), train(partial(rewinding, plainly), kind))
+
+
+def test_hooks_that_recompute_nothing_change_nothing():
+    def offloaded(layer, x):
+        with torch.autograd.graph.save_on_cpu():
+            return layer(x)
+
+    assert_as_plain(offloaded, draws=torchs_draws)
 
 
 @pytest.mark.parametrize(
@@ -263,3 +294,21 @@ def test_a_hook_on_a_compiled_result_may_draw():
     out.register_hook(lambda grad: ak.exponential_(grad.clone(), generator=generator))
     out.sum().backward()
     assert torch.equal(x.grad, ak.exponential_(torch.empty(9), generator=ak.PhiloxGenerator(1)))
+
+
+def test_a_whole_graph_without_gradients_may_draw_in_a_checkpoint():
+    x, layers = torch.ones(4, 16), [partial(our_draws, ak.PhiloxGenerator(1)) for _ in "ab"]
+    results = []
+    for run, layer in zip((compiled(checkpointed, fullgraph=True), plainly), layers, strict=True):
+        torch.manual_seed(0)
+        with torch.no_grad():
+            results.append(run(layer, x))
+    torch.testing.assert_close(*results)
+
+
+def test_a_draw_that_a_memory_budget_moves_into_backward_raises():
+    x = torch.ones(9, requires_grad=True)
+    with torch._functorch.config.patch(activation_memory_budget=0):
+        out = compiled(lambda x: x * ak.exponential_(torch.empty_like(x)))(x)
+    with pytest.raises(RuntimeError, match="a compiled backward pass is repeating this draw"):
+        out.sum().backward()

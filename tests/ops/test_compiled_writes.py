@@ -88,6 +88,30 @@ def test_the_compiled_rotation_is_the_same_kernel(backend, tokens, mode, dtype):
         torch.testing.assert_close(result, turn(qkv), rtol=0, atol=0, equal_nan=True)
 
 
+WRITERS = {
+    "both": lambda q, k: ak.rotary_cached_(q, k, torch.arange(4), torch.ones(4, 8)),
+    "the other is read later": lambda q, k: (ak.exponential_(q), k + 1),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize(
+    ("compiler", "dynamic"),
+    [("aot_eager", False), ("aot_eager", True), pytest.param("inductor", False, marks=INDUCTOR)],
+)
+def test_two_inputs_from_one_buffer_may_move(writer, compiler, dynamic):
+    """PyTorch's own in-place operators fail this, and Inductor's cache would repeat the fault."""
+    compiled = torch.compile(WRITERS[writer], backend=compiler, fullgraph=True, dynamic=dynamic)
+    for start in (4, 8, 0):
+        results = []
+        for function in (compiled, WRITERS[writer]):
+            torch.manual_seed(0)
+            whole = torch.randn(12, 6, 8)
+            window = whole[start : start + 4]
+            results.append((function(window[:, :2], window[:, 2:4]), whole))
+        torch.testing.assert_close(*results)
+
+
 def test_compiled_slices_that_overlap_are_refused():
     def turn(x):
         ak.rotary_cached_(x[:, :2], x[:, 1:], torch.arange(3), torch.ones(3, 4))

@@ -54,6 +54,11 @@ def check_saved(owner: str, state: object, current: int, *fields: str) -> None:
         raise ValueError(f"{owner}: state must come from get_state(), got {state!r}")
 
 
+def _restored(state: Mapping[str, int]) -> Tensor:
+    check_saved("PhiloxGenerator", state, _STATE_VERSION, "seed", "offset")
+    return new_state(operator.index(state["seed"]), operator.index(state["offset"]))
+
+
 class PhiloxGenerator:
     """The stream of a CUDA `torch.Generator` with this seed and offset, for any device.
 
@@ -76,7 +81,7 @@ class PhiloxGenerator:
 
     @offset.setter
     def offset(self, offset: int) -> None:
-        self._state = new_state(_read(self._state)[0], operator.index(offset))
+        self._state.copy_(new_state(_read(self._state)[0], operator.index(offset)))
 
     def get_state(self) -> dict[str, int]:
         """Plain integers that any checkpoint can hold, and that every later release will read."""
@@ -85,11 +90,13 @@ class PhiloxGenerator:
 
     def set_state(self, state: Mapping[str, int]) -> None:
         """Resumes the stream exactly where `get_state` was called."""
-        check_saved("PhiloxGenerator", state, _STATE_VERSION, "seed", "offset")
-        self._state = new_state(operator.index(state["seed"]), operator.index(state["offset"]))
+        # In place, because a checkpoint knows a generator by this tensor.
+        self._state.copy_(_restored(state))
 
     __getstate__ = get_state
-    __setstate__ = set_state
+
+    def __setstate__(self, state: Mapping[str, int]) -> None:
+        self._state = _restored(state)
 
     def __repr__(self) -> str:
         seed, offset = _read(self._state)

@@ -140,6 +140,7 @@ class RandomOperator:
         return (run or self._run)(replay.source_for(self.name, source, args[0]), *args)
 
     def _serve_in_order(self, *given: Any) -> tuple[Tensor, ...]:
+        replay.check_not_recomputed_by_compiler(self.name, may_be_rewound=True)
         DRAW_ORDER.renew()
         return self._hand_on(self._draw, *given)
 

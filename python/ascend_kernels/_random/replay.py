@@ -6,9 +6,11 @@ a draw inside one notes the state of its generator, and the context that was in 
 
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -31,14 +33,26 @@ class _Entered:
     backward_pass: int
 
 
+@dataclass
+class _Note:
+    """One draw of a forward pass."""
+
+    call: tuple[Any, ...]
+    # Gives the generator, or None once it is gone. Compiled code may draw from a passing copy.
+    source: Callable[[], Any]
+    state: Tensor
+    # Whether the recomputed code may have set the generator itself, as the forward pass did.
+    is_disturbed: bool
+
+
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.contexts: list[_Entered] = []
 
 
 _thread = _Thread()
-# Lines that drew where something unknown may run them again.
-_repeatable_lines: set[tuple[str, int]] = set()
+# Lines that drew where something unknown may run them again, and whether it is likely to.
+_repeatable_lines: dict[tuple[str, int], bool] = {}
 
 
 @contextmanager
@@ -81,49 +95,78 @@ def source_for(operator: str, source: Source, x: Tensor) -> Source:
     _pass_on_contexts(operator, around)
     if source is None:
         return None
-    call = operator, x.shape, type(source)
+    call, given = (operator, x.shape, type(source)), source
     if around.unread is not None:
-        earlier_call, state = next(around.unread, (None, None))
-        if state is None or earlier_call != call:
-            _refuse(operator, "a checkpoint's recomputation makes other draws than its forward did")
-        source = _rewound(source, state)
+        source = _rewound(operator, source, call, next(around.unread, None))
     elif private.backward_pass() >= 0:
-        _check_is_new(operator)
+        _check_is_new(operator, around)
     elif around.may_repeat:
-        _repeatable_lines.add(_calling_line())
-    if around.owners:
-        state = source.clone() if isinstance(source, Tensor) else source.get_state()
-        for owner in around.owners:
-            if (notes := region_of(owner).notes) is not None:
-                notes.append((call, state))
+        line = _calling_line()
+        _repeatable_lines[line] = around.likely_repeats or _repeatable_lines.get(line, False)
+    for region in map(region_of, around.owners):
+        if region.notes is not None:
+            held = weakref.ref(given) if isinstance(given, Tensor) else lambda: given
+            state = _state_of(source)
+            region.notes.append(_Note(call, held, state, is_disturbed=not state.is_cpu))
+            region.contexts["generators"] = partial(_restoring, region.notes)
     return source
 
 
-def check_not_recomputed_by_compiler(operator: str) -> None:
-    """For a draw that no compiled backward can repeat, since its generator has moved on."""
-    if private.is_in_compiled_backward():
+def check_not_recomputed_by_compiler(operator: str, *, may_be_rewound: bool = False) -> None:
+    """A compiler may move a draw into backward by itself, to meet a budget of memory."""
+    if private.is_in_compiled_backward(unless_rewound=may_be_rewound):
         _refuse(operator, "a compiled backward pass is repeating this draw with other numbers")
 
 
 def _pass_on_contexts(operator: str, around: Surroundings) -> None:
     for entered in _in_force():  # The innermost comes last, and so wins.
-        if around.foreign:
-            _refuse(operator, f"cuda_sampling cannot reach a recomputation by {around.foreign}")
+        if around.out_of_reach:
+            _refuse(operator, f"cuda_sampling cannot reach the backward of {around.out_of_reach}")
         for owner in around.owners:
             if owner not in entered.inside:
-                region_of(owner).context = entered.make
+                region_of(owner).contexts["cuda_sampling"] = entered.make
 
 
-def _rewound(source: Tensor | torch.Generator, state: Tensor) -> Tensor | torch.Generator:
+def _state_of(source: Tensor | torch.Generator) -> Tensor:
+    return source.clone() if isinstance(source, Tensor) else source.get_state()
+
+
+def _rewound(
+    operator: str, source: Tensor | torch.Generator, call: Any, note: _Note | None
+) -> Tensor | torch.Generator:
+    earlier = note and note.source()
+    is_another = isinstance(earlier, Tensor) and earlier is not source
+    if note is None or note.call != call or is_another:
+        _refuse(operator, "a checkpoint's recomputation makes other draws than its forward did")
+    if note.state.is_cpu and torch.equal(_state_of(source), note.state):
+        # The code has made or rewound it itself, and what follows may need it to advance again.
+        note.is_disturbed = True
+        return source
     if isinstance(source, Tensor):
-        return state.clone()
-    if torch.equal(source.get_state(), state):
-        return source  # The checkpoint has rewound it, and later draws need it to advance again.
-    return torch.Generator(source.device).set_state(state)
+        return note.state.clone()
+    return torch.Generator(source.device).set_state(note.state)
 
 
-def _check_is_new(operator: str) -> None:
-    if _calling_line() in _repeatable_lines:
+@contextmanager
+def _restoring(notes: list[_Note]) -> Iterator[None]:
+    """Leaves the generators as the recomputation found them, as `torch.random.fork_rng` does."""
+    alive = [(note, source) for note in notes if (source := note.source()) is not None]
+    before = [(note, source, _state_of(source)) for note, source in alive]
+    try:
+        yield
+    finally:
+        for note, source, state in before:
+            if note.is_disturbed:
+                source.copy_(state) if isinstance(source, Tensor) else source.set_state(state)
+
+
+def _check_is_new(operator: str, around: Surroundings) -> None:
+    if around.in_unknown_backward and _in_force():
+        cause = "this backward may have rewound PyTorch's generator, but not that of cuda_sampling"
+        _refuse(operator, cause)
+    # A recomputation has gradients on, unless the code that it repeats turns them off.
+    is_likely = _repeatable_lines.get(_calling_line())
+    if is_likely or (is_likely is not None and torch.is_grad_enabled()):
         _refuse(operator, "backward is repeating a forward draw, in a checkpoint of unknown kind")
 
 

@@ -39,6 +39,8 @@ class CudaDraws(TorchFunctionMode):
             ours = self._exponential
         elif func is torch.nn.functional.gumbel_softmax:
             ours = self._gumbel_softmax
+        elif func is torch.sort or func is Tensor.sort:
+            return _sort_stably(*args, **(kwargs or {}))
         else:
             result = func(*args, **(kwargs or {}))
             if torch.compiler.is_dynamo_compiling() and private.runs_functions(func):
@@ -93,6 +95,13 @@ class CudaDraws(TorchFunctionMode):
         return one_hot - soft.detach() + soft
 
 
+def _sort_stably(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: Any = None, **out: Any
+) -> Any:
+    """As CUDA does unasked. Top-p sorts, and 16-bit logits often tie at its cut."""
+    return torch.sort(input, stable=True, dim=dim, descending=descending, **out)
+
+
 def _break_if_a_draw_was_missed() -> None:
     """A mode is off inside the calls that it sees, and under Dynamo a checkpoint is one call."""
     if private.dynamo_subgraphs_call("multinomial", "exponential_", "gumbel_softmax"):
@@ -109,11 +118,12 @@ class _Block:
         self._mode = mode
         self._exits: defaultdict[int, list[ExitStack]] = defaultdict(list)
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> CudaDraws:
         stack = ExitStack()
         stack.enter_context(replay.reentered(self._mode.block))
         stack.enter_context(self._mode)
         self._exits[threading.get_ident()].append(stack)
+        return self._mode
 
     def __exit__(self, *error: object) -> None:
         self._exits[threading.get_ident()].pop().close()

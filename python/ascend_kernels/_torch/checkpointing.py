@@ -6,13 +6,14 @@ PyTorch has no interface for this, so they are read from the Python stack.
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
 from typing import Any
 
 from torch.autograd.function import FunctionCtx
+from torch.utils.checkpoint import checkpoint
 
 from . import private
 
@@ -25,7 +26,8 @@ class Region:
 
     # None in an autograd function of an unknown kind, whose backward may do anything.
     notes: list[Any] | None
-    context: Callable[[], AbstractContextManager[Any]] = nullcontext
+    # The recomputation runs inside one context from each of these, which are named by purpose.
+    contexts: dict[str, Callable[[], AbstractContextManager[Any]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,50 +36,51 @@ class Surroundings:
     owners: list[Any] = field(default_factory=list)
     # That recomputation's notes which have not been read yet.
     unread: Iterator[Any] | None = None
-    # Whether something that is no known checkpoint could run this code again.
+    # Inside an autograd function or saved-tensor hooks, of which any checkpoint is made.
     may_repeat: bool = False
-    # The name of what looks like a checkpoint, but gives no hand on its recomputation.
-    foreign: str | None = None
+    # Inside what looks like a checkpoint of an unknown kind.
+    likely_repeats: bool = False
+    # The name of one that gives no hand even on its backward.
+    out_of_reach: str | None = None
+    # In the backward of an autograd function that has a Region without notes.
+    in_unknown_backward: bool = False
 
 
 def look_around() -> Surroundings:
-    in_function = private.is_in_autograd_function()
-    found = Surroundings(may_repeat=in_function)
+    in_function, hook = private.is_in_autograd_function(), private.saved_tensor_hook()
+    found = Surroundings(may_repeat=in_function or bool(hook))
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and found.unread is None:
         code = frame.f_code
         if code is _recompute.__code__:
             found.unread = frame.f_locals["unread"]
-        elif frame.f_globals is private.CHECKPOINT_MODULE and code.co_name != "forward":
-            found.owners += private.checkpoints_in(frame)
+            found.in_unknown_backward = found.unread is None
         elif code.co_name == "forward" and code.co_argcount and code.co_varnames[0] != "self":
             args = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
-            if isinstance(args[0], FunctionCtx):
-                found.owners.append(args[0])
-            elif in_function and any(map(callable, args)) and not hasattr(args[0], "forward"):
-                found.foreign = "an autograd function that has no ctx in its forward"
+            _add_function(found, args, in_function)
+        elif hook:
+            found.owners += private.checkpoints_in(frame)
         frame = frame.f_back
-    if hook := private.saved_tensor_hook():
-        _add_hook(found, hook)
+    home = str(getattr(hook, "__module__", ""))
+    name = f"{home}.{getattr(hook, '__qualname__', '')}"
+    if "checkpoint" in name.lower() and home != checkpoint.__module__:
+        found.likely_repeats, found.out_of_reach = True, name
     return found
 
 
-def _add_hook(found: Surroundings, hook: Any) -> None:
-    """A checkpoint that is made of module hooks has no frame on the stack, only this."""
-    if getattr(hook, "__module__", None) == private.CHECKPOINT_MODULE["__name__"]:
-        found.owners += [it for it in private.checkpoints_behind(hook) if it not in found.owners]
-        return
-    name = f"{getattr(hook, '__module__', '')}.{getattr(hook, '__qualname__', hook)}"
-    is_unknown = hook is private.UNKNOWN_HOOK
-    if is_unknown and (found.owners or found.unread is not None):
-        return
-    found.may_repeat = True
-    if is_unknown or "checkpoint" in name.lower():
-        found.foreign = "saved-tensor hooks" if is_unknown else name
+def _add_function(found: Surroundings, args: list[Any], in_function: bool) -> None:
+    """From the arguments of a `forward`. A checkpoint is handed the function that it repeats."""
+    takes_function = any(map(callable, args))
+    if isinstance(args[0], FunctionCtx):
+        found.owners.append(args[0])
+        found.likely_repeats |= takes_function and not hasattr(args[0], "run_function")
+    elif in_function and takes_function and not hasattr(args[0], "forward"):
+        found.likely_repeats = True
+        found.out_of_reach = "an autograd function that takes a function, and has no ctx"
 
 
 def region_of(owner: Any) -> Region:
-    """From the first call, the owner recomputes inside the region's context, with its notes."""
+    """From the first call, the owner recomputes inside the region's contexts, with its notes."""
     if region := getattr(owner, _ATTRIBUTE, None):
         return region  # type: ignore[no-any-return]
     # Reentrant checkpoints, DeepSpeed's and Megatron's too, keep their function as `run_function`.
@@ -101,7 +104,9 @@ def _call_weakly(method: Callable[[], Any], *args: Any) -> Any:
 @private.not_compiled_itself
 def _recompute(region: Region, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     unread = None if region.notes is None else iter(region.notes)  # noqa: F841 (see look_around)
-    with region.context():
+    with ExitStack() as stack:
+        for make in region.contexts.values():
+            stack.enter_context(make())
         return function(*args, **kwargs)
 
 

@@ -50,7 +50,10 @@ def _has_tangent(x: Any) -> bool:
 
 def overwrite(x: Tensor, values: Tensor) -> None:
     """`x.copy_(values)`, of which torch.func.functionalize would leave autograd no derivative."""
-    if torch.compiler.is_dynamo_compiling() or not private.is_functionalizing():
+    if torch.compiler.is_dynamo_compiling():
+        private.pin_from_dynamo(x)
+        x.copy_(values)
+    elif not private.is_functionalizing():
         x.copy_(values)
     else:
         x.fill_(-0.0).add_(values)  # exact for either zero

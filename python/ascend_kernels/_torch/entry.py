@@ -92,12 +92,15 @@ class Entry:
         """For an operator that overwrites its caller's tensors, which may be views.
 
         PyTorch's compilers rebuild such a view at the wrong offset. So they trace `compiled`,
-        which calls a pure operator and leaves the write to `copy_`.
+        which calls a pure operator and leaves the write to `copy_`. A selective checkpoint gets
+        that too, because it would skip an operator whose result it has saved.
         """
 
         def check_fake(*args: Any) -> None:
             private.check_writes_compile()
             check(*args)
+            for x in self.written(args):
+                private.pin_aliased_inputs(x)
 
         def replacement(*args: Any) -> None:
             args = (*args, *self.defaults[len(args) :])
@@ -106,7 +109,7 @@ class Entry:
 
         self.register_writes()
         self.register("Fake", check_fake)
-        private.replace_when_compiled(self.overload, replacement, library)
+        private.replace_when_rewritten(self.overload, replacement, library)
 
     def refuse_nested(self, args: Sequence[Any]) -> None:
         """A jagged tensor would otherwise answer for us, with an error that names no cause."""

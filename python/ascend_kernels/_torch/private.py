@@ -182,7 +182,12 @@ def _dynamo_is_exporting() -> bool:
 
 @constant_while_compiling
 def dynamo_is_in_checkpoint() -> bool:
-    graph = getattr(getattr(_dynamo(), "output", None), "current_tracer", None)
+    """And gradients were on as the compiled function began, or are now."""
+    output = _dynamo().output
+    _, began_enabled = output.tracing_context.global_context.global_state["grad_enabled"]
+    if not (began_enabled or torch.is_grad_enabled()):
+        return False
+    graph = output.current_tracer
     while graph is not None and "checkpoint" not in str(graph.source_target):
         graph = graph.parent
     return graph is not None
@@ -238,23 +243,79 @@ scripted_as_operator = _find("torch.jit._builtins:_register_builtin", lambda fun
 
 
 _FunctionalMode = _find("torch._subclasses.functional_tensor:FunctionalTensorMode", None)
+_push_mode = _need("torch.utils._python_dispatch:_push_mode", "compiling an in-place operator")
+_pop_mode = _need("torch.utils._python_dispatch:_pop_mode", "compiling an in-place operator")
+_SELECTIVE_MODES = [
+    _find(f"torch.utils.checkpoint:_{name}TorchDispatchMode", None)
+    for name in ("Caching", "Cached")
+]
 
 
-def replace_when_compiled(operator: Any, replacement: Callable[..., None], library: Any) -> None:
-    """Where a compiler takes the writes out of a graph, it traces `replacement` for the operator.
+def replace_when_rewritten(operator: Any, replacement: Callable[..., None], library: Any) -> None:
+    """Compilers that take the writes out of a graph see `replacement` in the operator's place.
 
-    A kernel for the Functionalize key would do the same, but PyTorch would then refuse the stored
-    programs in which it has wrapped the operator itself.
+    So does a selective checkpoint. A kernel for the Functionalize key would serve the compilers,
+    but PyTorch would then refuse the stored programs in which it has wrapped the operator itself.
     """
 
     def rule(mode: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if any(hasattr(kind, "__tensor_flatten__") for kind in types):
             return NotImplemented  # A subclass goes first, and comes back with its inner tensors.
-        with mode:
+        _push_mode(mode)  # Entering it again would reset a checkpoint's count of calls.
+        try:
             return replacement(*args)
+        finally:
+            _pop_mode(getattr(mode, "_mode_key", None))
 
-    if _FunctionalMode:
-        torch.library.register_torch_dispatch(operator, _FunctionalMode, rule, lib=library)
+    for kind in filter(None, (_FunctionalMode, *_SELECTIVE_MODES)):
+        torch.library.register_torch_dispatch(operator, kind, rule, lib=library)
+
+
+def pin_aliased_inputs(written: Tensor) -> None:
+    """Has Dynamo compile again when an input that is written, and aliases another, moves.
+
+    AOTAutograd rebuilds such inputs from their storage, at the offsets of the first call. Neither
+    its guards nor the keys of its cache hold those offsets. `written` is a fake tensor.
+    """
+    if "torch._dynamo" not in sys.modules or (output := getattr(_dynamo(), "output", None)) is None:
+        return
+    from torch._dynamo.guards import GuardBuilder, install_guard
+    from torch._dynamo.source import TensorProperty, TensorPropertySource
+
+    if not torch._C._has_storage(written):  # It is batched.
+        return
+    storage = written.untyped_storage()
+    nodes = output.root_tracer.graph.find_nodes(op="placeholder")
+    inputs = [node.meta["grapharg"] for node in nodes if "grapharg" in node.meta]
+    inputs = [
+        it for it in inputs if isinstance(it.fake_tensor, Tensor) and type(it.example) is Tensor
+    ]
+    inputs = [it for it in inputs if torch._C._has_storage(it.example)]
+    inputs = [it for it in inputs if it.fake_tensor.untyped_storage() is storage]
+    if not inputs:
+        return
+    # Dynamo has not yet made inputs of the arguments that the code uses only later.
+    real = inputs[0].example.untyped_storage()
+    known = [*(it.example for it in inputs), *torch.utils._pytree.tree_leaves(output.local_scope)]
+    known = [x for x in known if type(x) is Tensor and torch._C._has_storage(x)]
+    if len({id(x) for x in known if x.untyped_storage() is real}) > 1:
+        for it in inputs:
+            offset = TensorPropertySource(it.source, TensorProperty.STORAGE_OFFSET)
+            install_guard(offset.make_guard(GuardBuilder.EQUALS_MATCH))
+        uncached = contextlib.ExitStack()
+        uncached.enter_context(torch._functorch.config.patch(enable_autograd_cache=False))
+        output.add_cleanup_hook(uncached.close)
+
+
+def pin_from_dynamo(written: Tensor) -> None:
+    """The same, from code that Dynamo is tracing."""
+    from torch._dynamo.comptime import comptime
+
+    comptime(_pin_local)
+
+
+def _pin_local(frame: Any) -> None:
+    pin_aliased_inputs(frame.get_local("written").as_fake())
 
 
 def check_writes_compile() -> None:
@@ -289,12 +350,10 @@ def refuse_in_torchair(operator: Any) -> None:
 
 
 # Activation checkpointing.
-CHECKPOINT_MODULE = vars(torch.utils.checkpoint)
 # The number of the backward pass that this thread is running, or -1.
 backward_pass = _find("torch._C:_current_graph_task_id", lambda: -1)
 _current_node = _find("torch._C:_current_autograd_node", lambda: None)
 _top_hooks = _find("torch._C._autograd:_top_saved_tensors_default_hooks", None)  # from torch 2.8
-UNKNOWN_HOOK = object()
 
 
 _is_tangent_enabled = _find("torch._C:_is_fwd_grad_enabled", _yes)
@@ -306,7 +365,7 @@ def is_in_autograd_function() -> bool:
 
 
 def saved_tensor_hook() -> Any:
-    """The innermost pack hook, if any. Where torch does not tell which it is, `UNKNOWN_HOOK`."""
+    """The innermost pack hook, if any. Where torch does not tell which it is, True."""
     if _top_hooks:
         hooks = _top_hooks(True)
         return hooks and hooks[0]
@@ -314,29 +373,36 @@ def saved_tensor_hook() -> Any:
         with torch.autograd.graph.disable_saved_tensors_hooks("a probe by ascend_kernels"):
             return None
     except RuntimeError:
-        return UNKNOWN_HOOK
+        return True
 
 
 def checkpoints_in(frame: FrameType) -> list[Any]:
-    """The non-reentrant checkpoint, if any, whose forward this frame of that module is running."""
-    suspended = getattr(frame.f_locals.get("gen"), "gi_frame", None)
-    return [suspended.f_locals["new_frame"]] if suspended else []
+    """The non-reentrant checkpoint, if any, whose forward this frame is running."""
+    suspended = []
+    if frame.f_globals is vars(torch.utils.checkpoint):
+        suspended = [frame.f_locals.get("gen")]
+    elif frame.f_code.co_name == "_call_impl":  # It may be made of this module's hooks.
+        contract = sys.modules.get("torch.distributed._composable.contract")
+        states = vars(frame.f_locals["self"]).get(contract.STATE_KEY, {}) if contract else {}
+        suspended = [getattr(state, "_ac_generator", None) for state in states.values()]
+    return [it.gi_frame.f_locals["new_frame"] for it in suspended if it and it.gi_frame]
 
 
-def checkpoints_behind(hook: Any) -> list[Any]:
-    """The same for a pack hook of that module."""
-    held = [cell.cell_contents for cell in hook.__closure__ or ()]
-    return [value for value in held if hasattr(value, "recompute_fn")]
+def is_in_compiled_backward(*, unless_rewound: bool) -> bool:
+    """Whether a compiled backward graph is calling, and not a hook or a checkpoint on its node.
 
-
-def is_in_compiled_backward() -> bool:
-    """Whether a compiled backward graph is calling, and not a hook or a checkpoint on its node."""
+    Such a graph rewinds the default generator for a call that was inside a checkpoint.
+    """
     if type(_current_node()).__name__ != "CompiledFunctionBackward" or saved_tensor_hook():
         return False
-    return any(
-        frame.f_code.co_name == "backward" and "_aot_autograd" in frame.f_code.co_filename
-        for frame, _ in traceback.walk_stack(sys._getframe())
-    )
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file, function = frame.f_code.co_filename, frame.f_code.co_name
+        is_operator = file == torch._ops.__file__ and function == "dispatch"
+        if unless_rewound and is_operator and "rng_state" in frame.f_locals["self"].name():
+            return False
+        if function == "backward" and "_aot_autograd" in file:
+            return True
+    return False
 
 
 def dtensor_internals() -> SimpleNamespace:

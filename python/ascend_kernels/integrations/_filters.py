@@ -29,7 +29,9 @@ def as_option(name: str, value: Any) -> Option | None:
         return None
     if name == "top_p":
         value = min(value, 1.0)
-    return value if _in_range(name, value) and (name, value) != ("temperature", 0) else None
+    if name == "temperature":  # Beyond these, Transformers' division overflows float32.
+        return value if 1e-20 <= value <= 1e20 else None
+    return value if _in_range(name, value) else None
 
 
 def check_column(name: str, column: Tensor, batch: int | None) -> None:

@@ -53,7 +53,8 @@ class FusedDraws(CudaDraws):
             is_draw = func is torch.multinomial and kwargs == {"num_samples": 1}
             if is_next and len(owed) == 2 and is_draw:
                 return self._draw(scores)
-            owed[0].copy_(self._filters.apply(scores))
+            with self:  # A mode is off in here, and top-p needs its stable sort.
+                owed[0].copy_(self._filters.apply(scores))
             if len(owed) == 2:
                 owed[1].copy_(owed[0].softmax(-1))
         return super().__torch_function__(func, types, args, kwargs)

@@ -44,7 +44,8 @@ def generate(
     resident_threads("generate", gpu)
     if not callable(getattr(model, "generate", None)):
         raise TypeError(f"generate: model must have a generate method, got {type(model).__name__}")
-    columns = {name: kwargs[name] for name in NAMES if isinstance(kwargs.get(name), Tensor)}
+    tensors = {name: x for name, x in kwargs.items() if name in NAMES and isinstance(x, Tensor)}
+    columns = {name: x for name, x in tensors.items() if x.dim()}
     if (stock := _stock_model(model)) is None:
         _refuse_columns(columns, "a model with a generation loop of its own")
         with cuda_sampling(generator, gpu):
