@@ -25,9 +25,9 @@ ASCEND_FORMULA void Together(Extent&) {}
 #define ASCEND_LANES_SCALAR(Name) \
   ASCEND_FORMULA void Name(Floats& dst, Floats& a, float s, Extent& n) { reg::Name(dst, a, s, n); }
 
+// Exp, Ln and Div take subnormal operands and results as 0, so a formula must keep clear of them.
 ASCEND_LANES_UNARY(Exp)
 ASCEND_LANES_UNARY(Ln)
-ASCEND_LANES_UNARY(Sqrt)
 ASCEND_LANES_BINARY(Add)
 ASCEND_LANES_BINARY(Sub)
 ASCEND_LANES_BINARY(Mul)
@@ -47,10 +47,32 @@ ASCEND_FORMULA void AddRelu(Floats& dst, Floats& a, Floats& b, Extent& n) {
   reg::Relu(dst, dst, n);
 }
 
+// The hardware's root takes a subnormal as 0, so one is scaled up first. CANN's own form of this,
+// PRECISION_1ULP_FTZ_FALSE, refuses float32 before 9.1.
+ASCEND_FORMULA void Sqrt(Floats& dst, Floats& a, Extent& n) {
+  Extent subnormal;
+  Floats scaled, root;
+  reg::Compares<float, AscendC::CMPMODE::LT>(subnormal, a, 0x1p-126f, n);
+  reg::Muls(scaled, a, 0x1p24f, n);
+  reg::Select(scaled, scaled, a, subnormal);
+  reg::Sqrt(root, scaled, n);
+  reg::Muls(scaled, root, 0x1p-12f, n);
+  reg::Select(dst, scaled, root, subnormal);
+}
+
+// For `a` above 2^-126. The division would flush a subnormal 1 / a to 0, but 4 / a is never one.
 ASCEND_FORMULA void Reciprocal(Floats& dst, Floats& a, Extent& n) {
-  Floats ones;
-  reg::Duplicate(ones, 1.0f);
-  reg::Div(dst, ones, a, n);
+  Floats fours;
+  reg::Duplicate(fours, 4.0f);
+  reg::Div(dst, fours, a, n);
+  reg::Muls(dst, dst, 0.25f, n);
+}
+
+ASCEND_FORMULA void FiniteOr(Floats& dst, Floats& a, Floats& otherwise, Floats& spare, Extent& n) {
+  Extent finite;
+  reg::Abs(spare, a, n);
+  reg::Compares<float, AscendC::CMPMODE::LE>(finite, spare, kLargestFloat, n);
+  reg::Select(dst, a, otherwise, finite);
 }
 
 ASCEND_FORMULA void ZeroWhereNotPositive(Floats& dst, Floats& a, Floats& test, Floats& spare,

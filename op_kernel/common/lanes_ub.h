@@ -70,6 +70,18 @@ ASCEND_FORMULA void ZeroWhereNotPositive(Floats& dst, Floats& a, Floats& test, F
   VectorBarrier();
 }
 
+// dst = a where that is finite, and `otherwise` elsewhere. All four are different buffers.
+ASCEND_FORMULA void FiniteOr(Floats& dst, Floats& a, Floats& otherwise, Floats& spare, Extent& n) {
+  const auto count = static_cast<uint32_t>(n.count);
+  const Local<uint8_t> bits = spare.ReinterpretCast<uint8_t>();
+  AscendC::Abs(dst, a, n.count);
+  VectorBarrier();
+  AscendC::CompareScalar(bits, dst, float{kLargestFloat}, AscendC::CMPMODE::LE, count);
+  VectorBarrier();
+  AscendC::Select(dst, bits, a, otherwise, AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, count);
+  VectorBarrier();
+}
+
 // Reads each word as a signed integer.
 ASCEND_FORMULA void ToFloat(Floats& dst, Words& a, Extent& n) {
   AscendC::Cast(dst, a.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_NONE,

@@ -11,5 +11,6 @@ constexpr uint32_t kLanes = 64;         // 32-bit values in a repeat.
 constexpr uint32_t kMaxRepeats = 255;
 constexpr uint32_t kTransposeRows = 16;  // Blocks that TransDataTo5HD takes at once.
 constexpr uint32_t kSlots = 2;           // Double buffering.
+constexpr float kLargestFloat = 0x1.fffffep127f;
 
 }  // namespace ascend_kernels

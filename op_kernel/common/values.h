@@ -28,14 +28,14 @@ struct AnyFormula {
   static constexpr bool kUsesReciprocal = false;
 };
 
-// divisor <- gate / divisor
-ASCEND_FORMULA void DivideGate(lanes::Floats& divisor, lanes::Floats& gate, lanes::Extent& n) {
-#if ASCEND_IS_950  // Its division flushes a subnormal result to 0, which an infinite `up` would
-                   // show.
-  lanes::Reciprocal(divisor, divisor, n);
-  lanes::Mul(divisor, gate, divisor, n);
+// As lanes::Exp, but the 950 too gives subnormal results. There it has twice the rounding error.
+ASCEND_FORMULA void ExpToSubnormals(lanes::Floats& dst, lanes::Floats& a, lanes::Extent& n) {
+#if ASCEND_IS_950
+  lanes::Muls(dst, a, 0.5f, n);
+  lanes::Exp(dst, dst, n);
+  lanes::Mul(dst, dst, dst, n);
 #else
-  lanes::Div(divisor, gate, divisor, n);
+  lanes::Exp(dst, a, n);
 #endif
 }
 

@@ -33,8 +33,8 @@ struct Erf : AnyFormula {
   }
 };
 
-// dx = grad * 2 / sqrt(pi) * exp(-x^2). The exponential is applied as two square roots, one on
-// each side of grad, so that it does not underflow where the product would not.
+// dx = grad * 2 / sqrt(pi) * exp(-x^2). The exponential is applied to grad as two factors, so
+// that it does not underflow where the product would not.
 template <DType kType, uint32_t kVariant = 0>
 struct ErfGrad : AnyFormula {
   static constexpr uint32_t kInputs = 2, kTemps = 2, kOddTemps = kTemp0 | kTemp1, kPasses = 14;
@@ -58,14 +58,22 @@ struct ErfGrad : AnyFormula {
       lanes::Exp(x, x, n);
       lanes::Mul(root, root, root, n);
       lanes::Muls(root, root, -0.5f, n);
-      lanes::Exp(root, root, n);
+      ExpToSubnormals(root, root, n);
+      // The factors are x * root and root. Up to a factor of 4 moves from the first to the second,
+      // so that the first passes 1, and can overflow, only where the second is 1.
       lanes::Mul(work, x, root, n);
+      lanes::Maxs(x, root, 0.25f, n);
+      lanes::Together(n);
+      lanes::Mul(work, work, x, n);
+      lanes::Muls(root, root, 4.0f, n);
+      lanes::Together(n);
+      lanes::Mins(root, root, 1.0f, n);
       lanes::Mul(grad, grad, work, n);
     } else {
       lanes::Mul(root, x, x, n);
       lanes::Muls(root, root, -0.5f, n);
       lanes::Adds(root, root, kLogScale / 2, n);
-      lanes::Exp(root, root, n);
+      ExpToSubnormals(root, root, n);
       lanes::Mul(grad, grad, root, n);
     }
     lanes::Mul(v.out0, grad, root, n);

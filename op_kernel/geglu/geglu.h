@@ -2,8 +2,8 @@
 #pragma once
 
 #include "op_kernel/common/coefficients.h"
+#include "op_kernel/common/gated.h"
 #include "op_kernel/common/polynomial.h"
-#include "op_kernel/common/values.h"
 
 namespace ascend_kernels {
 
@@ -57,12 +57,12 @@ template <DType kType, uint32_t kVariant>
 struct GeluMulGrad : AnyFormula {
   static constexpr uint32_t kOutputs = 2, kInputs = (kVariant & kGeluGiven) != 0 ? 4 : 3,
                             kTemps = 3;
-  static constexpr uint32_t kOddInputs = kIn2, kOddTemps = kTemp1, kPasses = 32;
+  static constexpr uint32_t kOddInputs = kIn2, kOddTemps = kTemp1;
+  static constexpr uint32_t kPasses = 32 + kGuardPasses<kType>;
   static constexpr bool kUsesReciprocal = true;
 
   static ASCEND_FORMULA void Apply(Values& v, lanes::Extent& n) {
-    lanes::Floats &gate = v.in0, &up = v.in1, &grad = v.in2;
-    lanes::Floats &square = v.temp0, &phi = v.temp1, &excess = v.temp2;
+    lanes::Floats &gate = v.in0, &square = v.temp0, &phi = v.temp1, &excess = v.temp2;
     // From here on Phi is 0 or 1 in every fit, and GELU' - Phi is 0. Stopping keeps inf * 0 out.
     constexpr float kFlat = 32.0f;
     lanes::Maxs(gate, gate, -kFlat, n);
@@ -76,13 +76,11 @@ struct GeluMulGrad : AnyFormula {
     constexpr float kExcessScale = (kVariant & kGeluTanh) != 0 ? 1.0f : 0.398942280f;
     if constexpr ((kVariant & kGeluGiven) == 0) lanes::Mul(gate, gate, phi, n);
     lanes::Axpy(phi, excess, kExcessScale, n);
-    lanes::Mul(square, phi, up, n);
     if constexpr ((kVariant & kGeluGiven) == 0) {
-      lanes::Mul(v.out1, gate, grad, n);
+      GatedGradients<kType>(v, gate, phi, square, n);
     } else {
-      lanes::Mul(v.out1, v.in3, grad, n);
+      GatedGradients<kType>(v, v.in3, phi, square, n);
     }
-    lanes::Mul(v.out0, square, grad, n);
   }
 
  private:
@@ -94,7 +92,7 @@ struct GeluMulGrad : AnyFormula {
   static ASCEND_FORMULA void ErfForm(lanes::Floats& excess, lanes::Floats& phi,
                                      lanes::Floats& square, lanes::Floats& x, lanes::Extent& n) {
     lanes::Muls(phi, square, -0.5f, n);
-    lanes::Exp(phi, phi, n);
+    ExpToSubnormals(phi, phi, n);
     lanes::Mul(excess, excess, phi, n);
     GeluOdds<Fit>(phi, square, x, n);
     lanes::Adds(phi, phi, 1.0f, n);
@@ -109,7 +107,7 @@ struct GeluMulGrad : AnyFormula {
     GeluOdds<Fit>(phi, square, x, n);
     // 1 - Phi would cancel, so it is odds * Phi, with the odds kept finite.
     lanes::Floats& tail = square;
-    lanes::Mins(tail, phi, 1e30f, n);
+    lanes::Mins(tail, phi, kLargestFloat, n);
     lanes::Adds(phi, phi, 1.0f, n);
     lanes::Reciprocal(phi, phi, n);
     lanes::Mul(tail, tail, phi, n);

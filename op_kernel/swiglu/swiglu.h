@@ -1,7 +1,7 @@
 // SwiGLU and its gradient. SiLU(x) = x * s, with s = 1 / (1 + odds) and odds = exp(-x).
 #pragma once
 
-#include "op_kernel/common/values.h"
+#include "op_kernel/common/gated.h"
 
 namespace ascend_kernels {
 
@@ -29,11 +29,12 @@ struct SiluMul : AnyFormula {
 template <DType kType, uint32_t kVariant>
 struct SiluMulGrad : AnyFormula {
   static constexpr uint32_t kOutputs = 2, kInputs = 3, kTemps = 2;
-  static constexpr uint32_t kOddInputs = kIn2, kOddTemps = kTemp0, kPasses = 18;
+  static constexpr uint32_t kOddInputs = kIn2, kOddTemps = kTemp0;
+  static constexpr uint32_t kPasses = 18 + kGuardPasses<kType>;
   static constexpr bool kUsesReciprocal = true;
 
   static ASCEND_FORMULA void Apply(Values& v, lanes::Extent& n) {
-    lanes::Floats &gate = v.in0, &up = v.in1, &grad = v.in2, &s = v.temp0, &slope = v.temp1;
+    lanes::Floats &gate = v.in0, &s = v.temp0, &slope = v.temp1;
     lanes::Maxs(gate, gate, -kSiluFlat, n);
     lanes::Together(n);
     lanes::Mins(slope, gate, kSiluFlat, n);
@@ -42,7 +43,7 @@ struct SiluMulGrad : AnyFormula {
     // 1 - s would cancel, so it is odds * s. Where x * odds overflows, s is as good as 0.
     lanes::Mul(slope, slope, s, n);
     lanes::Together(n);
-    lanes::Maxs(slope, slope, -1e30f, n);
+    lanes::Maxs(slope, slope, -kLargestFloat, n);
     lanes::Adds(s, s, 1.0f, n);
     lanes::Reciprocal(s, s, n);
     lanes::Together(n);
@@ -50,10 +51,7 @@ struct SiluMulGrad : AnyFormula {
     lanes::Mul(gate, gate, s, n);
     lanes::Adds(slope, slope, 1.0f, n);
     lanes::Mul(slope, slope, s, n);
-    // The slope comes first, as grad * up can overflow where the slope is 0.
-    lanes::Mul(s, slope, up, n);
-    lanes::Mul(v.out1, gate, grad, n);
-    lanes::Mul(v.out0, s, grad, n);
+    GatedGradients<kType>(v, gate, slope, s, n);
   }
 };
 

@@ -122,6 +122,24 @@ def test_a_nan_weight_stays_nan_whatever_its_payload(backend):
     assert y.isnan().all()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("width", [64, 2**17])
+def test_the_mean_square_and_eps_may_be_subnormal(backend, dtype, width):
+    """These rows' mean squares are exact in float32, and lie on both sides of 2^-126."""
+    sizes = torch.tensor([[2.0**-70], [2.0**-65], [2.0**-62]])
+    x = (torch.randint(-4, 5, (3, 64)) * sizes).repeat(1, width // 64).to(dtype)
+    weight = randn(width, dtype=dtype)
+    contract.check_training(backend, "rms_norm", x, weight, 0.0, 0.0)
+    contract.check(backend, "add_rms_norm", x, x, weight, 2.0**-140, 0.0)
+    contract.check(backend, "rms_norm", torch.zeros_like(x), weight, 2.0**-149, 0.0)
+
+
+def test_a_mean_square_leaves_float32_where_pytorchs_does(backend):
+    x = torch.tensor([0, 1e-30, 1e-22, 1e-21, 1e-20, 1e-19, 1e18, 1e19])[:, None].repeat(1, 64)
+    (y,) = contract.run(backend, "rms_norm", x, None, 0.0)
+    torch.testing.assert_close(y, torch.nn.functional.rms_norm(x, (64,), None, 0.0), equal_nan=True)
+
+
 def test_backward_saves_only_the_inputs_and_rstd():
     x, residual, weight = (each.requires_grad_() for each in (randn(4, 8), randn(4, 8), randn(8)))
     saved = []

@@ -10,6 +10,17 @@ namespace {
 constexpr float kLn2 = 0.693147180559945f;
 constexpr float kLog2E = 1.442695040888963f;
 
+ASCEND_INLINE Floats FiniteOr(Floats x, Floats otherwise) {
+  return Abs(x) < __builtin_huge_valf() ? x : otherwise;
+}
+
+// slope * up * grad, for the reasons that op_kernel/common/gated.h gives. Products of float16
+// values are far inside float32's range, and need no guard.
+template <bool kGuards>
+ASCEND_INLINE Floats GateGradient(Floats slope, Floats up, Floats grad) {
+  return kGuards ? FiniteOr(up * grad * slope, slope * up * grad) : slope * up * grad;
+}
+
 template <int kCount>
 ASCEND_INLINE Floats Polynomial(Floats x, const float (&coefficients)[kCount]) {
   Floats sum = Splat(coefficients[kCount - 1]);

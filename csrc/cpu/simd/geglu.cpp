@@ -50,8 +50,7 @@ template <DType kType, uint32_t kVariant>
 struct GeluMulGradOp {
   static ASCEND_INLINE void Apply(Floats* out, const Floats* in) {
     const Gelu<kType, kVariant> gelu(in[0]);
-    // The slope comes first, as grad * up can overflow where the slope is 0.
-    out[0] = gelu.Slope() * in[1] * in[2];
+    out[0] = GateGradient<kType != DType::kFloat16>(gelu.Slope(), in[1], in[2]);
     out[1] = ((kVariant & kGeluGiven) != 0 ? in[3] : gelu.Value()) * in[2];
   }
 };

@@ -30,6 +30,7 @@ ASCEND_LANES_CALL(Mins, cpu::AtMost(a, s), Floats a, float s)
 ASCEND_LANES_CALL(Maxs, cpu::AtLeast(a, s), Floats a, float s)
 ASCEND_LANES_CALL(Axpy, cpu::MulAdd(a, cpu::Splat(s), dst), Floats a, float s)
 ASCEND_LANES_CALL(ZeroWhereNotPositive, test <= 0.0f ? Floats{} : a, Floats a, Floats test, Floats)
+ASCEND_LANES_CALL(FiniteOr, cpu::FiniteOr(a, otherwise), Floats a, Floats otherwise, Floats)
 
 #undef ASCEND_LANES_CALL
 

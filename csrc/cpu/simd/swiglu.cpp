@@ -39,7 +39,7 @@ template <DType kType, uint32_t>
 struct SiluMulGradOp {
   static ASCEND_INLINE void Apply(Floats* out, const Floats* in) {
     const Silu<kType> silu(in[0]);
-    out[0] = silu.Slope() * in[1] * in[2];
+    out[0] = GateGradient<kType != DType::kFloat16>(silu.Slope(), in[1], in[2]);
     out[1] = silu.Value() * in[2];
   }
 };

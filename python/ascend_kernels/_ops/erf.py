@@ -47,7 +47,8 @@ def _formula_grad(grad: Tensor, x: Tensor) -> Tensor:
     rest = _slope_at_zero() * torch.exp((head - x) * (head + x))
     # In two halves, so that a large grad meets it before it underflows.
     root = torch.exp(-0.5 * head * head)
-    return widen(grad) * (rest * root) * root
+    # The first factor passes 1, and so can overflow, only where the second is 1.
+    return widen(grad) * (rest * root * root.clamp(min=0.25)) * (4 * root).clamp(max=1.0)
 
 
 ERF_GRAD = Operator(

@@ -9,6 +9,7 @@ from torch import Tensor
 from .._tensors.checks import check_option
 from .._tensors.gated import (
     clamped,
+    gate_gradient,
     infer_separate,
     infer_separate_gradients,
 )
@@ -71,8 +72,8 @@ def gated_gradients(
         fused = torch.compiler.is_dynamo_compiling() and x.dtype is torch.float32
         share = _share_from_density(x, density) if fused else _share(x, approximate)
         slope = share + x * density
-    grad = widen(grad)
-    return slope * widen(up) * grad, grad * (gate * share if gelu is None else widen(gelu))
+    value = gate * share if gelu is None else widen(gelu)
+    return gate_gradient(slope, up, grad), widen(grad) * value
 
 
 def _infer(gate: Tensor, up: Tensor, approximate: str) -> Tensor:

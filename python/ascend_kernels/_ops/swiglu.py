@@ -8,6 +8,7 @@ from torch import Tensor
 from .._tensors.gated import (
     clamped,
     gate_and_up,
+    gate_gradient,
     halved_shape,
     infer_packed_gradient,
     infer_separate,
@@ -32,8 +33,8 @@ def _gated(gate: Tensor, up: Tensor) -> Tensor:
 
 def _gradients(grad: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
     gate, x = _clamped(gate)
-    grad, share = widen(grad), torch.sigmoid(x)
-    return share * (1 + x * (1 - share)) * widen(up) * grad, gate * share * grad
+    share = torch.sigmoid(x)
+    return gate_gradient(share * (1 + x * (1 - share)), up, grad), gate * share * widen(grad)
 
 
 SILU_MUL_GRAD = Operator(

@@ -1,5 +1,6 @@
 """What the gated activations share: gate and up as two tensors, or as the halves of one."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -76,3 +77,13 @@ def packed_gradient(
     index = torch.arange(x.shape[dim], device=x.device).view(-1, *[1] * (x.dim() - dim - 1))
     is_left = index < grad.shape[dim]
     return torch.where(is_left, dgate, dup) if activate_left else torch.where(is_left, dup, dgate)
+
+
+def gate_gradient(slope: Tensor, up: Tensor, grad: Tensor) -> Tensor:
+    """slope * up * grad, in PyTorch's order unless grad * up overflows, as it may at a slope of 0.
+
+    The factors are chosen, and not the products, so that no derivative meets that infinity.
+    """
+    up, grad = widen(up), widen(grad)
+    fits = (up * grad).abs() < math.inf
+    return up * torch.where(fits, grad, slope) * torch.where(fits, slope, grad)

@@ -33,9 +33,10 @@ def gradients(
     """Of the gate and of up."""
     grad, gate, up = wide(grad, gate, up)
     value, slope = _value_and_slope(activation, gate)
-    # slope * up comes first, and is rounded to a float32 subnormal if up is one.
-    scale = grad.abs() * up.abs().clamp(min=torch.finfo(torch.float32).smallest_normal)
-    dgate = Expected(slope * up * grad, scale, peak=(slope * up).abs())
+    # grad * up is rounded first, and a float32 subnormal is no more exact than the least normal.
+    # The bound holds even where that product overflows.
+    scale = (grad * up).abs().clamp(min=torch.finfo(torch.float32).smallest_normal)
+    dgate = Expected(slope * up * grad, scale, peak=torch.zeros_like(scale))
     return dgate, Expected(grad * value, grad.abs(), peak=value.abs())
 
 

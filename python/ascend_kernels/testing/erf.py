@@ -12,7 +12,7 @@ _SLOPE_AT_ZERO = 1.1283791670955126
 
 def _gradient(grad: Tensor, x: Tensor) -> tuple[Expected]:
     grad, x = wide(grad, x)
-    return (Expected(autograd(torch.erf, grad, x)[0], peak=_SLOPE_AT_ZERO * grad.abs()),)
+    return (Expected(autograd(torch.erf, grad, x)[0]),)
 
 
 ERF = Record(
