@@ -57,7 +57,7 @@ struct Race {
           list.indices);
       const NoiseSource source{state.seed, state.counter + static_cast<uint64_t>(run.counter),
                                static_cast<int32_t>(run.thread - index), run.word};
-      kernels.score(list, begin, end, {cut.scale.largest, cut.scale.inverse}, source, scores);
+      kernels.score(list, begin, end, WeightingOf(cut.scale), source, scores);
       for (int32_t i = begin; i < end; ++i) {
         const Winner rival{scores[i], {list.logits[i], list.indices[i]}};
         if (Beats(rival, state.winner) && Keeps(cut, rival.token)) state.winner = rival;

@@ -19,9 +19,9 @@ struct TokenList {
   alignas(64) int32_t indices[kSampleCapacity];
 };
 
-// A weight is exp((logit - largest) * inverse).
+// A weight is exp((logit * zoom - largest * zoom) * inverse).
 struct Weighting {
-  float largest, inverse;
+  float largest, zoom, inverse;
 };
 
 // A token's noise is this word of the thread whose number is its index plus `shift`.

@@ -10,6 +10,10 @@
 
 namespace ascend_kernels::cpu {
 
+inline Weighting WeightingOf(const sampling::Scale& scale) {
+  return {scale.largest, scale.zoom, scale.inverse};
+}
+
 class SamplePasses {
  public:
   using Pool = sampling::Pool;
@@ -21,12 +25,10 @@ class SamplePasses {
   int32_t length() const { return row_.count; }
   int32_t capacity() const { return kSampleCapacity; }
   TokenList& list() { return list_; }
-  void SetScale(const sampling::Scale& scale) { weighting_ = {scale.largest, scale.inverse}; }
+  void SetScale(const sampling::Scale& scale) { scale_ = scale; }
   float Log(float x) const { return std::log(x); }
 
-  float Weight(float logit) const {
-    return std::exp((logit - weighting_.largest) * weighting_.inverse);
-  }
+  float Weight(float logit) const { return std::exp(Scaled(scale_, logit)); }
 
   sampling::Token Scan() {
     const float largest = for_row_.scan(row_, groups_);
@@ -35,7 +37,8 @@ class SamplePasses {
 
   float Total(Pool pool, sampling::Measure measure, float from) const {
     const bool counts = measure == sampling::Measure::kCount;
-    return KernelsOf(pool).total(LogitsOf(pool), from, counts ? nullptr : &weighting_);
+    const Weighting weighting = WeightingOf(scale_);
+    return KernelsOf(pool).total(LogitsOf(pool), from, counts ? nullptr : &weighting);
   }
 
   sampling::Span SpanWithin(Pool pool, sampling::Span span) const {
@@ -75,7 +78,7 @@ class SamplePasses {
 
   Logits row_;
   const SampleKernels &for_row_, &for_others_;
-  Weighting weighting_{};
+  sampling::Scale scale_{};
   alignas(64) float groups_[kSampleCapacity];
   TokenList list_, equals_;
 };

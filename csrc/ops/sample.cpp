@@ -12,7 +12,7 @@ using namespace sampling;
 
 // Rounding must not turn a positive option into 0, which has a meaning of its own.
 float Narrowed(double option) {
-  return option == 0 ? 0.0f : static_cast<float>(std::clamp<double>(option, FLT_MIN, FLT_MAX));
+  return option == 0 ? 0.0f : static_cast<float>(std::clamp<double>(option, FLT_TRUE_MIN, FLT_MAX));
 }
 
 std::optional<TensorView> RowOf(OptionalTensor state, int64_t row) {

@@ -26,13 +26,32 @@ struct Filters {
   int64_t top_k;
 };
 
+// Logits and the temperature are both multiplied by `zoom`, a power of two. It is 1 unless the
+// temperature is so extreme that its inverse, or a distance that matters, would leave float32.
 struct Scale {
-  float largest;
-  float temperature, inverse;
+  float largest, zoom;
+  float temperature, inverse;  // After the zoom.
 };
 
+ASCEND_PORTABLE Scale ScaleFor(float largest, float temperature) {
+  float zoom = Below(0x1p120f, temperature) ? 0x1p-2f : 1.0f;
+  // Beside a larger logit, every other is too far away for 2^-126 and less to differ.
+  if (Below(temperature, 0x1p-126f) && Within(largest, -1.0f, 1.0f)) zoom = 0x1p24f;
+  const float zoomed = Higher(temperature * zoom, 0x1p-126f);
+  return {largest, zoom, zoomed, 1.0f / zoomed};
+}
+
+ASCEND_PORTABLE float Distance(const Scale& scale, float logit) {
+  return logit * scale.zoom - scale.largest * scale.zoom;
+}
+
 ASCEND_PORTABLE float Scaled(const Scale& scale, float logit) {
-  return (logit - scale.largest) * scale.inverse;
+  return Distance(scale, logit) * scale.inverse;
+}
+
+// Undoes Scaled.
+ASCEND_PORTABLE float LogitAt(const Scale& scale, float scaled) {
+  return (scale.largest * scale.zoom + scale.temperature * scaled) * (1.0f / scale.zoom);
 }
 
 // Keeps the logits above `floor`, and those equal to it from index `first_equal` on.

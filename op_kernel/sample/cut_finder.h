@@ -21,7 +21,7 @@ class CutFinder {
   ASCEND_PORTABLE explicit CutFinder(Passes& passes) : passes_(passes) {}
 
   ASCEND_PORTABLE Cut Find(const Filters& filters, bool with_mass) {
-    cut_ = {-kLargest, 0, {0.0f, 1.0f, 1.0f}, {0.0f, kNoToken}, 0.0f, Cut::kNone};
+    cut_ = {-kLargest, 0, {0.0f, 1.0f, 1.0f, 1.0f}, {0.0f, kNoToken}, 0.0f, Cut::kNone};
     if (!Within(filters.temperature, 0.0f, kLargest) || !Within(filters.top_p, 0.0f, 1.0f) ||
         !Within(filters.min_p, 0.0f, 1.0f)) {
       return cut_;
@@ -34,8 +34,7 @@ class CutFinder {
     cut_.leader = best;
     // A vector maximum may prefer +0 to an earlier -0.
     if (RankOf(best.logit) == 0) cut_.leader.index = passes_.Equals(Pool::kRow, 0.0f, 0).index;
-    const float temperature = Lower(Higher(filters.temperature, 0x1p-126f), 0x1p126f);
-    cut_.scale = {best.logit, temperature, 1.0f / temperature};
+    cut_.scale = ScaleFor(best.logit, filters.temperature);
     if (greedy) return cut_;
 
     passes_.SetScale(cut_.scale);
@@ -112,7 +111,7 @@ class CutFinder {
     // Even a whole row of tokens below this would weigh less than what is to be dropped.
     const float share =
         Higher(0.5f * (total - target) / static_cast<float>(passes_.length()), 0x1p-60f);
-    const float negligible = cut_.scale.largest + cut_.scale.temperature * passes_.Log(share);
+    const float negligible = LogitAt(cut_.scale, passes_.Log(share));
     const Bracket last = Reach({Measure::kWeight, target}, Higher(cut_.floor, negligible), total);
     cut_.floor = last.low;
     const int32_t equals = passes_.Equals(pool_, last.low, kMostTokens).count;
@@ -127,10 +126,10 @@ class CutFinder {
   }
 
   ASCEND_PORTABLE void CutByRatio(float min_p) {
-    const float drop = Lower(cut_.scale.temperature * passes_.Log(min_p), 0.0f);
-    float floor = cut_.scale.largest + drop;
+    const float least = Lower(passes_.Log(min_p), 0.0f), drop = cut_.scale.temperature * least;
+    float floor = LogitAt(cut_.scale, least);
     // Beside a large logit, the sum's rounding is a large part of the drop.
-    if (floor - cut_.scale.largest < drop) floor = AtRank(RankOf(floor) + 1);
+    if (Distance(cut_.scale, floor) < drop) floor = AtRank(RankOf(floor) + 1);
     if (!Below(cut_.floor, floor)) return;
     cut_.floor = floor;
     cut_.first_equal = 0;

@@ -9,7 +9,13 @@ namespace ascend_kernels::sampling {
 // dst = (logits - largest) / temperature
 __aicore__ inline void ScaleLogits(const Floats& dst, const Floats& logits, const Scale& scale,
                                    uint32_t count) {
-  AscendC::Adds(dst, logits, -scale.largest, static_cast<int32_t>(count));
+  const bool zooms = scale.zoom != 1.0f;
+  if (zooms) {
+    AscendC::Muls(dst, logits, scale.zoom, static_cast<int32_t>(count));
+    VectorBarrier();
+  }
+  AscendC::Adds(dst, zooms ? dst : logits, -scale.largest * scale.zoom,
+                static_cast<int32_t>(count));
   VectorBarrier();
   AscendC::Muls(dst, dst, scale.inverse, static_cast<int32_t>(count));
   VectorBarrier();

@@ -20,7 +20,7 @@ ASCEND_PORTABLE bool Beats(const Winner& a, const Winner& b) {
 // No noise is below 2^-24, so a score says which logits can no longer win. They need no noise.
 ASCEND_PORTABLE void DropTheHopeless(Cut& cut, const Winner& winner) {
   constexpr float kBestLuck = 16.64f;  // 24 ln 2, and a margin for rounding.
-  const float floor = cut.scale.largest + cut.scale.temperature * (winner.score - kBestLuck);
+  const float floor = LogitAt(cut.scale, winner.score - kBestLuck);
   if (!Below(cut.floor, floor)) return;
   cut.floor = floor;
   cut.first_equal = 0;

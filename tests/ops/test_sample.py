@@ -142,12 +142,13 @@ def test_extreme_options_keep_their_meaning(main_backend):
     assert kept(top_p=column(1 + 1e-12)) == kept(min_p=column(-1e-300)) == {-1}
 
 
-def test_a_temperature_beyond_2_to_the_126_counts_as_that(backend):
-    logits, results = torch.tensor([[0, -(2.0**126), -(2.0**125)]]), []
-    for temperature in (2.0**126, 3e38):
-        generator = sampling.generators(backend, 1)
-        results.append(sampling.run(backend, logits, generator, temperature=temperature))
-    torch.testing.assert_close(*results)
+@pytest.mark.slow
+@pytest.mark.parametrize("temperature", [2.0**-140, 2.0**-127, 2.0**126, 3e38])
+@pytest.mark.parametrize("options", [{}, {"top_p": 0.8}, {"min_p": 0.2}], ids=str)
+def test_a_temperature_at_either_end_of_float32(backend, temperature, options):
+    """At the upper end, the logits' distances overflow too."""
+    logits = (2 * torch.rand(4, 50).double() - 1) * min(3 * temperature, 3.4e38)
+    sampling.check(backend, logits.float(), temperature=temperature, **options)
 
 
 @pytest.mark.slow

@@ -74,12 +74,16 @@ ASCEND_INLINE float Sum(Logits x, float from, Term term) {
   return static_cast<float>(total);
 }
 
+ASCEND_INLINE Floats Scaled(const Weighting& scale, Floats logits) {
+  return MulAdd(logits, Splat(scale.zoom), Splat(-scale.largest * scale.zoom)) * scale.inverse;
+}
+
 template <typename T>
 float Total(Logits x, float from, const Weighting* weighting) {
   if (weighting == nullptr) return Sum<T>(x, from, [](Floats) { return Splat(1); });
   // Smaller weights count for nothing, and subnormal ones are slow.
   return Sum<T>(x, from, [scale = *weighting](Floats logits) {
-    return Exp(AtLeast((logits - scale.largest) * scale.inverse, -80.0f));
+    return Exp(AtLeast(Scaled(scale, logits), -80.0f));
   });
 }
 
@@ -123,7 +127,7 @@ void Score(const TokenList& list, int32_t begin, int32_t end, const Weighting& w
   const Logits indices{reinterpret_cast<const char*>(list.indices), end};
   const auto score = [&](Floats logit, Words word) {
     const Floats noise = ExponentialOf<Float32>(word, -1.0f);
-    return (logit - weighting.largest) * weighting.inverse - Log<true>(noise);
+    return Scaled(weighting, logit) - Log<true>(noise);
   };
   for (int32_t first = begin - begin % kPackElements; first < end; first += kPackElements) {
     const Pack logit = PackAt<Float32>(logits, first), index = PackAt<Float32>(indices, first);

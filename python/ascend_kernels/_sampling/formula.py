@@ -77,7 +77,8 @@ def pick_tokens(
             return (option if option.dtype is x.dtype else in_float32(name, option))[:, None].to(
                 x.dtype
             )
-        return x.new_full((x.shape[0], 1), option and min(max(option, limits.tiny), limits.max))
+        least = limits.tiny * limits.eps
+        return x.new_full((x.shape[0], 1), option and min(max(option, least), limits.max))
 
     heat = column("temperature", temperature)
     mass, ratio = column("top_p", top_p), column("min_p", min_p)
@@ -86,7 +87,11 @@ def pick_tokens(
     valid = valid & (mass >= 0) & (mass <= 1) & (ratio >= 0) & (ratio <= 1)
     # A bad row runs on harmless numbers.
     x, mass = torch.where(valid, x, 0), torch.where(valid, mass, 1)
-    scaled = torch.where(valid, (x - largest) / heat.clamp(limits.tiny, 1 / limits.tiny), 0)
+    # As in the kernels, a power of two keeps the temperature and the distances within range.
+    zoom = torch.where(heat > 4, 0.25, torch.ones_like(heat))
+    zoom = torch.where((heat < limits.tiny) & (largest.abs() <= 1), 2 / limits.eps, zoom)
+    scaled = (x * zoom - largest * zoom) / (heat * zoom).clamp(min=limits.tiny)
+    scaled = torch.where(valid, scaled, 0)
 
     ranks, kept = _ranks(x), x > -math.inf
     if isinstance(top_k, Tensor) or top_k > 0:

@@ -85,5 +85,5 @@ def in_float32(name: str, column: Option) -> Option:
         return column.float()
     limits = torch.finfo(torch.float32)
     valid = (column >= 0) & (column.isfinite() if name == "temperature" else column <= 1)
-    inside = torch.where(column == 0, 0, column.clamp(limits.tiny, limits.max))
+    inside = torch.where(column == 0, 0, column.clamp(limits.tiny * limits.eps, limits.max))
     return torch.where(valid, inside, math.nan).float()
