@@ -19,8 +19,19 @@ struct PendingLaunch {
   std::tuple<Arguments...> arguments;
 };
 
+// What older Ascend compilers allow unless --cce-aicore-input-parameter-size says otherwise.
+constexpr size_t kMostArgumentBytes = 1536;
+
+// Each parameter is counted in whole 8-byte words, which covers any padding between them. Three
+// more are left for the addresses that CANN's launch code may add.
+template <typename... Parameters>
+constexpr size_t kArgumentBytes = 8 * (3 + ... + ((sizeof(Parameters) + 7) / 8));
+
+// Every build compiles each of the package's launches through this, beside CANN too.
 template <typename... Parameters, typename... Arguments>
 void operator<<(void (*kernel)(Parameters...), const PendingLaunch<Arguments...>& launch) {
+  static_assert(kArgumentBytes<Parameters...> <= kMostArgumentBytes,
+                "a kernel's arguments must fit 1,536 bytes");
   std::apply(Launcher(launch.cores, nullptr, kernel), launch.arguments);
 }
 
