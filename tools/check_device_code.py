@@ -32,6 +32,8 @@ DEVICE_PASS = [
     *("-Xclang", "-fno-cuda-host-device-constexpr"),
     *(f"-I{ROOT}", f"-I{ROOT}/csrc/npu/include"),
 ]
+API = ROOT / "csrc/simulator/include"
+ON_SIMULATOR = [f"-isystem{API}", "-include", str(PRELUDES / "simulator.h")]
 
 
 class Refused(Exception):
@@ -51,12 +53,10 @@ def device_pass(chip: str) -> list[str]:
 
 
 def check_on_simulator(chip: str, source: Path) -> str:
-    api = ROOT / "csrc/simulator/include"
-    headers = [f"-isystem{api}", "-include", str(PRELUDES / "simulator.h")]
     output = ["-S", "-gline-tables-only", "-o", "-"]
-    ir = clang(*device_pass(chip), *headers, *output, "-emit-llvm", str(source))
+    ir = clang(*device_pass(chip), *ON_SIMULATOR, *output, "-emit-llvm", str(source))
     target = ["--target=nvptx64-nvidia-cuda", "-march=sm_70"]
-    faults, stack_bytes = code_faults(ir, clang(*target, *output, "-x", "ir", "-", text=ir), api)
+    faults, stack_bytes = code_faults(ir, clang(*target, *output, "-x", "ir", "-", text=ir), API)
     if faults:
         raise Refused("".join(f"error: {fault}\n" for fault in faults))
     return f"ok, stack {stack_bytes} bytes"

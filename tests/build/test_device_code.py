@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from installs import ROOT
+from installs import ROOT, run
 
 pytestmark = [
     pytest.mark.slow,
@@ -61,6 +61,19 @@ def test_each_chip_is_checked_and_constants_pass(tmp_path):
     output = check(tmp_path, before, body + FRAME.format(8000) + " + kTable[n] + kOwn[n];").stdout
     for verdict in ("910B  kernel.asc: ok", "950   kernel.asc: FAILED", "310P  kernel.asc: ok"):
         assert verdict in output
+
+
+def test_the_size_estimate_counts_each_inlined_copy(tmp_path):
+    def instructions(calls):
+        stores = "".join(f"a[{i}] = x;" for i in range(100))
+        before = "__aicore__ __attribute__((noinline)) void Fill(float x) {"
+        before += f"volatile float a[100]; {stores} (void)a; }}"
+        source = tmp_path / "kernel.asc"
+        source.write_text(KERNEL.format(before=before, body="Fill(x);" * calls + "return x;"))
+        output = run(sys.executable, ROOT / "tools/code_size.py", source, "--chips", "910B")
+        return int(output.split()[-2])
+
+    assert instructions(5) - instructions(2) == 300
 
 
 API = """

@@ -18,6 +18,9 @@ set_target_properties(kernels_npu PROPERTIES
 target_include_directories(kernels_npu PRIVATE "${root}" "${root}/csrc/npu/include")
 # Before 9.1 the package passes neither an architecture, a standard nor an optimisation level.
 target_compile_options(kernels_npu PRIVATE --npu-arch=dav-${ASCEND_KERNELS_ARCH} -std=c++17 -O3)
+# A direct jump has a 16-bit offset, which the sampler's code comes close to when it is all inlined
+# (tools/code_size.py). This lets the compiler jump further. SHELL keeps the two words together.
+target_compile_options(kernels_npu PRIVATE "SHELL:-mllvm -cce-aicore-jump-expand=true")
 # Device printing costs an allocation in every launch on some chips.
 target_compile_definitions(kernels_npu PRIVATE ASCENDC_DUMP=0)
 # For the platform query. The compiler adds the runtime itself.

@@ -25,10 +25,11 @@ def compile_for_simulator(arguments, output, simulator):
     # Before the preprocessor, so a launch in a macro or a header does not compile.
     plain = output.with_suffix(".cpp")
     plain.write_text(rewritten(Path(source)))
+    for_bisheng = (flag, source, "-mllvm", "-cce-aicore-jump-expand=true")
     command = [
         *shlex.split(os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "")),
         *("g++", f"-D__NPU_ARCH__={arch}", f"-D__CCE_AICORE__={CORES[arch]}", plain),
-        *(argument for argument in arguments if argument not in (flag, source)),
+        *(argument for argument in arguments if argument not in for_bisheng),
         *(f"-I{simulator}/include", f"-I{CANN}/include", "-include", "stand_in_launch.h"),
         # Unoptimised, since the simulator's library does the heavy work.
         *("-O0", "-fno-strict-aliasing", "-fno-gnu-unique"),
