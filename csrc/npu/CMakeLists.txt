@@ -2,7 +2,8 @@
 set(torch "${ASCEND_KERNELS_TORCH_DIR}")
 set(torch_npu "${ASCEND_KERNELS_TORCH_NPU_DIR}")
 
-pybind11_add_module(_npu NO_EXTRAS known_answer.cpp module.cpp npu_access.cpp npu_device.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+pybind11_add_module(_npu NO_EXTRAS ${sources})
 # torch's headers want C++20 from 2.10; older ones, and older compilers, make do with C++17.
 if(ASCEND_KERNELS_TORCH_VERSION VERSION_GREATER_EQUAL 2.10)
   set_target_properties(_npu PROPERTIES CXX_STANDARD 20 CXX_STANDARD_REQUIRED OFF
@@ -19,4 +20,5 @@ target_include_directories(_npu SYSTEM PRIVATE
     "${torch_npu}/include" "${torch_npu}/include/third_party/acl/inc")
 # No run path leads to these: importing torch_npu has loaded them all.
 target_link_directories(_npu PRIVATE "${torch}/lib" "${torch_npu}/lib" "${ASCEND_KERNELS_CANN}/lib64")
-target_link_libraries(_npu PRIVATE c10 torch_cpu torch_python torch_npu ascendcl ${CMAKE_DL_LIBS})
+target_link_libraries(_npu PRIVATE
+    c10 torch_cpu torch_python torch_npu ascendcl runtime ${CMAKE_DL_LIBS})

@@ -1,12 +1,13 @@
 #include "csrc/npu/known_answer.h"
 
-#include <acl/acl.h>
 #include <c10/util/ScopeExit.h>
 
 #include <array>
 #include <stdexcept>
 #include <string>
 
+#include "csrc/npu/cann.h"
+#include "csrc/npu/refusal.h"
 #include "op_kernel/known_answer/known_answer_tiling.h"
 
 namespace ascend_kernels {
@@ -48,11 +49,9 @@ void CheckKnownAnswer(LaunchFunction launch) {
   // Cleared, because the memory may still hold an earlier process's right answer.
   Check("aclrtMemcpy", aclrtMemcpy(out, kBytes, values.data(), kBytes, ACL_MEMCPY_HOST_TO_DEVICE));
   const KnownAnswerLaunch arguments{static_cast<uint8_t*>(out), kCores, kTiling};
-  const aclError before = aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);
-  launch(&arguments, stream);
-  const aclError after = aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);
+  const bool launched = TryLaunch(launch, &arguments, stream);
+  if (!launched) Check("its launch", aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL));
   Check("waiting for it", aclrtSynchronizeStream(stream));
-  Check("its launch", after == before ? ACL_SUCCESS : after);
   Check("aclrtMemcpy", aclrtMemcpy(values.data(), kBytes, out, kBytes, ACL_MEMCPY_DEVICE_TO_HOST));
   for (size_t i = 0; i < values.size(); ++i) {
     const int32_t expected = kTiling.first + static_cast<int32_t>(i / kTiling.length);
@@ -61,6 +60,8 @@ void CheckKnownAnswer(LaunchFunction launch) {
       Fail("it wrote " + std::to_string(values[i]) + " for " + std::to_string(expected));
     }
   }
+  // Every later launch would be taken for a refused one.
+  if (!launched) Fail("it ran, but the runtime reported no task for it");
 }
 
 }  // namespace ascend_kernels

@@ -29,6 +29,7 @@ class NpuDevice final : public Device {
  private:
   KernelLibrary library_;
   int8_t index_;
+  LaunchFunction trap_;
   Platform platform_;
 };
 

@@ -6,6 +6,8 @@ import functools
 from pathlib import Path
 from unittest import mock
 
+import torch
+
 from ascend_kernels import _npu
 from ascend_kernels._backends import choice
 from ascend_kernels._backends import npu as npu_backend
@@ -15,24 +17,60 @@ _runtime.stand_in_release_queue.restype = ctypes.c_bool
 _launcher = ctypes.CDLL("libascendc_runtime.so")
 
 
-def launches():
-    """How many kernels have reached a stream."""
-    return ctypes.c_int.in_dll(_launcher, "stand_in_launches").value
-
-
-def cores_of_last_launch():
-    return ctypes.c_int.in_dll(_launcher, "stand_in_last_cores").value
+def _variable(library, name):
+    return ctypes.c_int.in_dll(library, f"stand_in_{name}")
 
 
 @contextlib.contextmanager
-def faulty_launches(fault, device=0):
-    """`fault` is "refusing", "dropping" or "truncating"."""
-    devices = ctypes.c_int.in_dll(_launcher, f"stand_in_{fault}")
-    devices.value = 1 << device
+def _setting(library, name, value):
+    _variable(library, name).value = value
     try:
         yield
     finally:
-        devices.value = 0
+        _variable(library, name).value = 0
+
+
+def launches():
+    """How many kernels have reached a stream."""
+    return _variable(_launcher, "launches").value
+
+
+def cores_of_last_launch():
+    return _variable(_launcher, "last_cores").value
+
+
+def run_log_lines():
+    """How often anyone has asked for the last error. Each time, CANN writes to its run log."""
+    return _variable(_runtime, "run_log_lines").value
+
+
+def faulty_launches(fault, device=0, *, after=0, count=2**30, code=507000):
+    """In this block, `count` launches have the fault once `after` have passed.
+
+    `fault` is "refusing" with the error `code`, "dropping" with none, or "truncating". A launch
+    meets it when it leaves the task queue, so wait for the device before the block and in it.
+    """
+    for name, value in (("spared", after), ("struck", count), ("refusal_code", code)):
+        _variable(_launcher, name).value = value
+    return _setting(_launcher, fault, 1 << device)
+
+
+def refused_copies():
+    """In this block, the runtime refuses PyTorch's own strided copies and casts."""
+    return _setting(ctypes.CDLL("libopapi.so"), "refusing_copies", 1)
+
+
+def without_task_abort():
+    """In this block the runtime cannot abort a device's tasks, as on the 310P."""
+    return _setting(_runtime, "lacks_task_abort", 1)
+
+
+def leave_last_error(code):
+    """Makes `code` the last error of the thread that launches, as a harmless failure would."""
+    torch.npu.synchronize()
+    _variable(_runtime, "error_to_leave").value = code
+    torch.empty(2, device="npu").int()
+    torch.npu.synchronize()
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ _IGNORED = """
     HcclSetConfig
 """
 # torch_npu or our build names these, and finds all that it needs of them in libascendcl.
-_EMPTY = "hccl acl_op_compiler ge_runner graph acl_tdt_channel register platform"
+_EMPTY = "hccl acl_op_compiler ge_runner graph acl_tdt_channel register platform runtime"
 
 
 def lay_out(cann):
@@ -56,7 +56,8 @@ def build_runtime(cann, torch, torch_npu, simulator):
 
     stubs = cann / "stubs.cpp"
     stubs.write_text(_stubs(torch_npu))
-    build("ascendcl", ["capture.cpp", "device.cpp", "memory.cpp", "streams.cpp", stubs])
+    parts = ["capture.cpp", "device.cpp", "errors.cpp", "memory.cpp", "streams.cpp"]
+    build("ascendcl", [*parts, stubs])
     for name in _EMPTY.split():
         build(name, [], links=["-lascendcl"])
     build("tiling_api", ["platform.cpp"], links=["-lascendcl"])

@@ -5,17 +5,12 @@ import warnings
 import pytest
 import torch
 
-from ascend_kernels._backends import npu as npu_backend
-from npu import host_operators
+from npu import own_process
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _stand_in_npu():
-    assert npu_backend.unavailable_reason() is None
-    torch.npu.init()
-    host_operators.install()
-    for index in range(torch.npu.device_count()):  # so that no test counts the test kernel
-        assert npu_backend.device_fault(index) is None
+    own_process.start_devices()
 
 
 @pytest.fixture(autouse=True)

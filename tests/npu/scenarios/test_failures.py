@@ -1,4 +1,4 @@
-"""What a user sees when the machine and the install do not fit, or a launch fails."""
+"""What a user sees when the machine and the install do not fit."""
 
 import os
 import sys
@@ -20,23 +20,6 @@ x = torch.tensor([0.5]).npu()
 
 def run_python(program, **settings):
     return run(sys.executable, "-c", program, env=os.environ | settings)
-
-
-def test_a_refused_launch_raises():
-    # torch_npu empties its task queue before it records a failure, so one wait can miss it.
-    program = """
-import time
-ascend_kernels.erf(x).cpu()
-try:
-    with hooks.faulty_launches("refusing"):
-        ascend_kernels.erf(x)
-        for _ in range(1000):
-            torch.npu.synchronize()
-            time.sleep(0.01)
-except RuntimeError as error:
-    print("raised", error)
-"""
-    assert "ascend::erf" in run_python(ERF + program).partition("raised")[2]
 
 
 @pytest.mark.slow

@@ -10,7 +10,8 @@
 namespace stand_in {
 
 // `core` is what each core runs, once the stream gets that far.
-void Launch(uint32_t arch, uint32_t cores, void* stream, std::function<void()> core);
+void Launch(uint32_t arch, const void* kernel, uint32_t cores, void* stream,
+            std::function<void()> core);
 
 template <typename... Arguments>
 struct Call {
@@ -22,7 +23,8 @@ struct Call {
 #ifdef __NPU_ARCH__
 template <typename... Parameters, typename... Arguments>
 void operator<<(void (*kernel)(Parameters...), const Call<Arguments...>& call) {
-  Launch(__NPU_ARCH__, call.cores, call.stream, [=] { std::apply(kernel, call.arguments); });
+  Launch(__NPU_ARCH__, reinterpret_cast<const void*>(kernel), call.cores, call.stream,
+         [=] { std::apply(kernel, call.arguments); });
 }
 #endif
 

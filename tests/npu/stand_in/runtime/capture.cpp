@@ -13,6 +13,7 @@ struct Graph {
   aclmdlRICaptureMode mode;
   bool spoiled = false;
   std::vector<std::function<void()>> work = {};
+  TaskNumbers numbers = {};
 };
 
 std::recursive_mutex mutex;
@@ -28,8 +29,10 @@ bool IsCaptured(aclrtStream stream) {
 
 bool Capture(aclrtStream stream, const std::function<void()>& work) {
   const std::lock_guard lock(mutex);
-  if (IsCaptured(stream)) capturing->work.push_back(work);
-  return IsCaptured(stream);
+  if (!IsCaptured(stream)) return false;
+  capturing->work.push_back(work);
+  capturing->numbers.Take();
+  return true;
 }
 
 aclError RefuseUnderCapture(bool waits_for_captured_work) {

@@ -10,6 +10,10 @@
 
 #include "runtime.h"
 
+extern "C" {
+int stand_in_refusing_copies = 0;
+}
+
 namespace stand_in {
 namespace {
 
@@ -50,6 +54,7 @@ int PlanCopy(const Tensor* to, const Tensor* from, uint64_t* workspace, Executor
 }
 
 int Queue(Executor* executor, aclrtStream stream) {
+  if (stand_in_refusing_copies) return Fail(ACL_ERROR_RT_INTERNAL_ERROR);
   return Submit(stream, *std::unique_ptr<Executor>(executor));
 }
 

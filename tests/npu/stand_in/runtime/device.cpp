@@ -3,7 +3,6 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
-#include <utility>
 
 #include "runtime.h"
 
@@ -19,7 +18,6 @@ constexpr Chip kChips[] = {{"Ascend910B3", 40, 192 * kKiB - 256, 192 * kMiB},
 
 int default_device = kNoDevice;
 thread_local int chosen_device = kNoDevice;
-thread_local aclError last_error = ACL_SUCCESS;
 char contexts[kDevices];
 
 }  // namespace
@@ -34,8 +32,6 @@ const Chip& CurrentChip() {
 
 int CurrentDevice() { return chosen_device == kNoDevice ? default_device : chosen_device; }
 
-aclError Fail(aclError error) { return last_error = error; }
-
 extern "C" {
 
 aclError aclInit(const char* config) {
@@ -49,10 +45,6 @@ aclError aclsysGetCANNVersion(aclCANNPackageName, aclCANNPackageVersion* version
 }
 
 const char* aclrtGetSocName() { return CurrentChip().soc; }
-
-aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return last_error; }
-
-aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(last_error, ACL_SUCCESS); }
 
 aclError aclrtGetDeviceCount(uint32_t* count) {
   *count = kDevices;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <string>
 #include <vector>
 
 namespace stand_in {
@@ -24,14 +25,30 @@ struct Chip {
 const Chip& CurrentChip();
 // The calling thread's.
 int CurrentDevice();
+
 // Makes `error` the calling thread's last error, and returns it.
 aclError Fail(aclError error);
+// As with torch_npu's streams, which stop on failure, a device's first failure is final: its
+// pending work is dropped, and every later task and wait gives that error.
+void FailDevice(int device, aclError error, std::string message);
+// Fails with that error, if the device has one.
+aclError CheckDevice(int device);
+
+// As on the 910B and the 310P, each stream numbers its own tasks, and so does each capture.
+class TaskNumbers {
+ public:
+  TaskNumbers();
+  // Makes the next number the calling thread's last task.
+  void Take();
+
+ private:
+  uint32_t stream_id_, next_task_id_ = 0;
+};
 
 // The size of each allocation, by address.
 std::map<uintptr_t, size_t> DeviceMemory();
 
-// Refuses a stream of another device than the current one. If `work` throws, every later wait
-// fails.
+// Refuses a stream of another device than the current one. If `work` throws, the device fails.
 aclError Submit(aclrtStream stream, std::function<void()> work);
 aclError FinishDevice(int device);
 

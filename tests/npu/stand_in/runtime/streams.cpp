@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <string>
 #include <thread>
 #include <utility>
 
@@ -17,6 +16,7 @@ struct Stream {
   uint32_t core_limit;
   std::deque<std::function<void()>> pending = {};
   uint64_t started = 0;
+  TaskNumbers numbers = {};
 
   uint64_t End() const { return started + pending.size(); }
 };
@@ -32,7 +32,6 @@ struct Event {
 std::recursive_mutex mutex;
 // Never destroyed: torch_npu still waits for streams while the process exits.
 auto& streams = *new std::deque<Stream>;
-auto& fault = *new std::string;
 
 // While a test holds the queue, no thread but the test's own can submit work.
 std::condition_variable_any queue_released;
@@ -43,17 +42,19 @@ Stream& ToStream(aclrtStream stream) { return *static_cast<Stream*>(stream); }
 
 aclError RunUntil(Stream* stream, uint64_t position) {
   const std::lock_guard lock(mutex);
-  while (stream != nullptr && stream->started < position) {
+  if (stream == nullptr) return CheckDevice(CurrentDevice());
+  while (CheckDevice(stream->device) == ACL_SUCCESS && stream->started < position) {
     const auto work = std::move(stream->pending.front());
     stream->pending.pop_front();
     ++stream->started;
     try {
       work();
     } catch (const std::exception& error) {
-      fault = error.what();
+      // Huawei's sample of a failed assertion shows this code, and not the one named for traps.
+      FailDevice(stream->device, ACL_ERROR_RT_VECTOR_CORE_EXCEPTION, error.what());
     }
   }
-  return fault.empty() ? ACL_SUCCESS : Fail(ACL_ERROR_RT_VECTOR_CORE_EXCEPTION);
+  return CheckDevice(stream->device);
 }
 
 }  // namespace
@@ -67,7 +68,10 @@ aclError Submit(aclrtStream handle, std::function<void()> work) {
   if (!queue_released.wait_for(lock, std::chrono::seconds(20), may_pass)) hold_expired = true;
   Stream& stream = ToStream(handle);
   if (stream.device != CurrentDevice()) return Fail(ACL_ERROR_RT_STREAM_CONTEXT);
-  if (!Capture(handle, work)) stream.pending.push_back(std::move(work));
+  if (const aclError error = CheckDevice(stream.device)) return error;
+  if (Capture(handle, work)) return ACL_SUCCESS;
+  stream.pending.push_back(std::move(work));
+  stream.numbers.Take();
   return ACL_SUCCESS;
 }
 
@@ -95,8 +99,6 @@ bool stand_in_release_queue() {
   return !std::exchange(hold_expired, false);
 }
 
-const char* aclGetRecentErrMsg() { return fault.c_str(); }
-
 aclError aclrtCreateStream(aclrtStream* stream) {
   const std::lock_guard lock(mutex);
   *stream = &streams.emplace_back(Stream{CurrentDevice(), CurrentChip().cores});
@@ -119,6 +121,14 @@ aclError aclrtGetStreamResLimit(aclrtStream stream, aclrtDevResLimitType, uint32
 
 aclError aclrtResetStreamResLimit(aclrtStream stream) {
   return aclrtSetStreamResLimit(stream, ACL_RT_DEV_RES_VECTOR_CORE, CurrentChip().cores);
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
+  if (IsCaptured(stream)) return Fail(ACL_ERROR_RT_STREAM_CAPTURED);
+  const std::lock_guard lock(mutex);
+  const bool is_idle = ToStream(stream).pending.empty();
+  *status = is_idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+  return CheckDevice(ToStream(stream).device);
 }
 
 aclError aclrtSynchronizeStream(aclrtStream stream) {
