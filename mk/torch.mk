@@ -1,5 +1,5 @@
 # The package on the oldest torch that we support and on the newest. conda-forge has CPU builds.
-.PHONY: test-old-torch test-new-torch
+.PHONY: test-old-torch test-new-torch check-old-binding
 
 # What does not depend on torch's version is left to `make test`: the simulated chips too.
 ON_ANY_TORCH := --quiet -k 'not (sim910B or sim950 or sim310P)' tests/released \
@@ -28,7 +28,20 @@ define test_on_torch
 	OMP_NUM_THREADS=1 $(1)/bin/python -m pytest $(ON_ANY_TORCH) $(4)
 endef
 
-test-old-torch: dist build/torch-oldest/created
+# The oldest torch_npu for CANN 8.5. It stays outside the environment, whose `import torch` it
+# would break. PyPI's torch 2.7.1 compiles the binding with its own copy of this pybind11.
+OLD_BINDING := build/old-binding
+$(OLD_BINDING)/packages: | build/torch-oldest/created
+	build/torch-oldest/bin/python -m pip install --quiet --no-compile --no-deps --target $@ \
+	    torch-npu==2.7.1.post2 pybind11==2.13.6
+
+check-old-binding: $(OLD_BINDING)/packages | $(VENV)/installed
+	PATH="$(dir $(PYTHON)):$$PATH" PYTHONPATH=tests:tools:$< \
+	    build/torch-oldest/bin/python -m npu.oldest_pair $(OLD_BINDING) $(CMAKE_ARGS) \
+	    -Dpybind11_DIR="$$($(PYTHON) -m pybind11 --cmakedir)" \
+	    -DCMAKE_CXX_FLAGS=-I$(abspath $<)/pybind11/include
+
+test-old-torch: dist build/torch-oldest/created check-old-binding
 	$(call test_on_torch,build/torch-oldest,build/dist/*.whl,== "2.7.1",$(ON_OLDEST))
 
 test-new-torch: dist build/torch-newest/created
