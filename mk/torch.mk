@@ -7,7 +7,8 @@ ON_ANY_TORCH := --quiet -k 'not (sim910B or sim950 or sim310P)' tests/released \
 ON_OLDEST := -m 'not slow' tests/ops $(wildcard tests/integrations/test_compat*.py)
 # Where we meet torch's internals, which is what a new release changes.
 ON_NEWEST := -m 'not slow and not inductor' \
-    $(patsubst %,tests/ops/test_%.py,autograd backend_choice compile private_names shortcut)
+    $(patsubst %,tests/ops/test_%.py,autograd backend_choice checkpointed_draws compile \
+        compiled_writes private_names shortcut)
 CREATE := micromamba create --quiet --yes --no-pyc --channel conda-forge 'pip>=25.1'
 
 build/torch-oldest/created:

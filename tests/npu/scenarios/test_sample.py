@@ -2,10 +2,11 @@
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import ascend_kernels
 from ascend_kernels import PhiloxGenerator, RowGenerators
-from npu import hooks
+from npu import hooks, own_process
 from support.bounds import assert_same_bits
 
 SEEDS = [1, 2**64 - 1, 3]
@@ -69,3 +70,53 @@ def test_a_generator_on_the_host_is_refused_under_capture():
     ):
         ascend_kernels.sample(logits, generator=generator)
     assert (hooks.launches(), generator.offset) == (before, 0)
+
+
+@pytest.mark.parametrize("draw", ["exponential_", "sample"])
+@own_process.test
+def test_an_offset_inside_a_counter_traps(draw):
+    generators = RowGenerators([1, 2], device="npu")
+    generators.offsets = torch.tensor([4, 6]).npu()
+    with own_process.raises_trap(draw.rstrip("_")):
+        getattr(ascend_kernels, draw)(torch.ones(2, 8).npu(), generator=generators).cpu()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("kind", ["rows", "torch", "default"])
+def test_a_checkpoint_repeats_its_draws_on_the_devices_thread(kind, reentrant):
+    generator = {
+        "rows": RowGenerators(SEEDS, device="npu"),
+        "torch": torch.Generator("npu").manual_seed(1),
+    }.get(kind)
+    x = torch.ones(3, 8).npu().requires_grad_()
+    with ascend_kernels.cuda_sampling(generator):
+        noise = checkpoint(
+            lambda x: x * x.new_empty(3, 8).exponential_(), x, use_reentrant=reentrant
+        )
+    noise.backward(torch.ones(3, 8).npu())
+    assert_same_bits(x.grad, noise.detach())
+
+
+def generated(device, spoil=None, **options):
+    from integrations import small_models
+
+    model = small_models.build("llama", num_hidden_layers=1).eval().to(device)
+    model.set_attn_implementation("eager")
+    if spoil:
+        model.lm_head.weight.data[3] = spoil
+    options |= dict(do_sample=True, top_p=0.9, max_new_tokens=2, generator=PhiloxGenerator(1))
+    return ascend_kernels.generate(model, small_models.tokens().to(device), **options)
+
+
+@pytest.mark.slow
+def test_generate_gives_the_cpus_tokens_and_raises_for_a_bad_row():
+    with pytest.raises(RuntimeError, match=r"rows \[0, 1\] have NaN"):
+        generated("npu", torch.nan)
+    assert_same_bits(generated("npu"), generated("cpu"))
+
+
+@pytest.mark.slow
+@own_process.test
+def test_generate_raises_for_a_bad_row_in_transformers_own_code():
+    with own_process.raises_trap("assert_valid_probabilities_kernel"):
+        generated("npu", torch.nan, num_beams=2)
