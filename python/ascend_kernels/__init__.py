@@ -20,11 +20,10 @@ from ._random.generator import PhiloxGenerator
 from ._random.rows import RowGenerators
 from ._sampling.cuda_mode import cuda_sampling
 from ._torch.sharding import install_with_dtensor as _install_sharding_rules
+from ._version import __version__ as __version__
 from .integrations._generate import generate
 
 _install_sharding_rules()
-
-__version__ = "0.2.0"
 
 __all__ = [
     "PhiloxGenerator",

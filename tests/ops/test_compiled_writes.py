@@ -134,3 +134,16 @@ def test_aot_inductor_with_dynamic_shapes(tmp_path):
     loaded = torch._inductor.aoti_load_package(package)
     for window in ((2, 6), (0, 9), (4, 7)):
         torch.testing.assert_close(call(loaded, *window), call(Writes(), *window))
+
+
+def test_a_cached_graph_of_another_release_is_not_used():
+    """Inductor's caches put this tag into their keys."""
+    tags = []
+
+    def compiler(graph, inputs):
+        tags.append(torch.compiler.config.cache_key_tag)
+        return graph
+
+    for function in (lambda x: torch.ops.ascend.add_relu_(x, x), lambda x: x.sin()):
+        torch.compile(function, backend=compiler)(torch.ones(3))
+    assert [ak.__version__ in tag for tag in tags] == [True, False]

@@ -1,6 +1,7 @@
 """One name in `torch.ops.ascend`, and the kernels that we register for it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from .._backends.choice import native
 from .._tensors.checks import check_not_nested, check_storage
+from .._version import __version__
 from . import private
 from .kind import Kind
 from .schema import Schema
@@ -24,6 +26,13 @@ _VERSION_KEYS = private.dispatch_keys("ADInplaceOrView")
 _FOREIGN = ("CPU", "PrivateUse1", "AutogradCPU", "AutogradPrivateUse1", "BackendSelect")
 _OVERRIDABLE = (*_FOREIGN, *_AUTOCAST, "Autograd", "ADInplaceOrView", "CompositeExplicitAutograd")
 _FOREIGN_KEYS = private.dispatch_keys(*_FOREIGN)
+
+
+def _trace(fake_kernel: Callable[..., Any], *args: Any) -> Any:
+    # The compilers' caches know an operator only by its name, and would go on serving what an
+    # earlier release traced for its write or its derivative.
+    private.add_to_cache_key(f"ascend-kernels {__version__}")
+    return fake_kernel(*args)
 
 
 class Entry:
@@ -69,7 +78,7 @@ class Entry:
             return kernel(*args, *defaults[len(args) :])
 
         if key == "Fake":
-            torch.library.register_fake(self.overload, call, lib=library)
+            torch.library.register_fake(self.overload, partial(_trace, call), lib=library)
             return
         library.impl(self.name, call, key, with_keyset=with_keys)
         if private.python_kernels is not None:  # so that what remains there is somebody else's

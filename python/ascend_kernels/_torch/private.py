@@ -5,6 +5,7 @@ either has a slower stand-in, or fails, clearly, only when its feature is used.
 """
 
 import contextlib
+import functools
 import pkgutil
 import sys
 import traceback
@@ -13,6 +14,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any, NoReturn, TypeVar
 
 import torch
+import torch.compiler.config
 import torch.utils.checkpoint
 from torch import Tensor
 from torch.autograd import forward_ad
@@ -271,13 +273,33 @@ def replace_when_rewritten(operator: Any, replacement: Callable[..., None], libr
         torch.library.register_torch_dispatch(operator, kind, rule, lib=library)
 
 
+def _graph_being_traced() -> Any:
+    return getattr(_dynamo(), "output", None) if "torch._dynamo" in sys.modules else None
+
+
+def add_to_cache_key(text: str) -> None:
+    """For the graph that Dynamo is tracing, if any. Inductor's caches on disk go by that key."""
+    output, config = _graph_being_traced(), torch.compiler.config
+    if output is None or text in (added := vars(output).setdefault("_ascend_kernels_keys", set())):
+        return
+    added.add(text)
+    compile_graph = output.compiler_fn
+
+    @functools.wraps(compile_graph)
+    def compile_with_key(*args: Any, **kwargs: Any) -> Any:
+        with config.patch(cache_key_tag=f"{config.cache_key_tag}<{text}>"):
+            return compile_graph(*args, **kwargs)
+
+    output.compiler_fn = compile_with_key
+
+
 def pin_aliased_inputs(written: Tensor) -> None:
     """Has Dynamo compile again when an input that is written, and aliases another, moves.
 
     AOTAutograd rebuilds such inputs from their storage, at the offsets of the first call. Neither
     its guards nor the keys of its cache hold those offsets. `written` is a fake tensor.
     """
-    if "torch._dynamo" not in sys.modules or (output := getattr(_dynamo(), "output", None)) is None:
+    if (output := _graph_being_traced()) is None:
         return
     from torch._dynamo.guards import GuardBuilder, install_guard
     from torch._dynamo.source import TensorProperty, TensorPropertySource
@@ -302,9 +324,7 @@ def pin_aliased_inputs(written: Tensor) -> None:
         for it in inputs:
             offset = TensorPropertySource(it.source, TensorProperty.STORAGE_OFFSET)
             install_guard(offset.make_guard(GuardBuilder.EQUALS_MATCH))
-        uncached = contextlib.ExitStack()
-        uncached.enter_context(torch._functorch.config.patch(enable_autograd_cache=False))
-        output.add_cleanup_hook(uncached.close)
+        add_to_cache_key(f"offsets {[it.example.storage_offset() for it in inputs]}")
 
 
 def pin_from_dynamo(written: Tensor) -> None:
@@ -354,8 +374,6 @@ def refuse_in_torchair(operator: Any) -> None:
 backward_pass = _find("torch._C:_current_graph_task_id", lambda: -1)
 _current_node = _find("torch._C:_current_autograd_node", lambda: None)
 _top_hooks = _find("torch._C._autograd:_top_saved_tensors_default_hooks", None)  # from torch 2.8
-
-
 _is_tangent_enabled = _find("torch._C:_is_fwd_grad_enabled", _yes)
 
 
