@@ -174,7 +174,8 @@ def constant_while_compiling(function: _Function) -> _Function:
 
 
 def _dynamo() -> Any:
-    return _find("torch._dynamo.symbolic_convert:InstructionTranslator.current_tx", lambda: None)()
+    """What is tracing on this thread, if anything."""
+    return getattr(_find("torch._dynamo.symbolic_convert:tls", None), "current_tx", None)
 
 
 @constant_while_compiling
