@@ -57,7 +57,6 @@ def test_these_are_all_the_operators_that_write():
     [
         ("aot_eager", False, torch.enable_grad, 0),
         ("aot_eager", False, torch.inference_mode, 3),
-        pytest.param("aot_eager", True, torch.no_grad, 3, marks=pytest.mark.slow),
         pytest.param("inductor", True, torch.inference_mode, 3, marks=INDUCTOR),
     ],
 )

@@ -109,6 +109,7 @@ def generated(device, spoil=None, **options):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Cannot create tensor with internal format")
 def test_generate_gives_the_cpus_tokens_and_raises_for_a_bad_row():
     with pytest.raises(RuntimeError, match=r"rows \[0, 1\] have NaN"):
         generated("npu", torch.nan)

@@ -96,7 +96,8 @@ def test_a_patched_model_converts(compile_for_ge):
 @pytest.mark.parametrize("operator", ["erf", "add_relu_"])
 def test_a_kernel_is_refused_with_the_remedy(operator, compile_for_ge):
     args = map_tensors(torch.Tensor.npu, arguments(operator, (2, 16)))
-    with pytest.raises(Exception, match=rf'cannot run ascend::{operator}.*use_backend\("torch"\)'):
+    traced = operator.rstrip("_")  # A compiler sees the pure form.
+    with pytest.raises(Exception, match=rf'cannot run ascend::{traced}\b.*use_backend\("torch"\)'):
         compile_for_ge(RECORDS[operator].function)(*args)
 
 
