@@ -280,7 +280,8 @@ def _graph_being_traced() -> Any:
 
 def add_to_cache_key(text: str) -> None:
     """For the graph that Dynamo is tracing, if any. Inductor's caches on disk go by that key."""
-    output, config = _graph_being_traced(), torch.compiler.config
+    config: Any = torch.compiler.config  # Its `patch` is added as it is imported.
+    output = _graph_being_traced()
     if output is None or text in (added := vars(output).setdefault("_ascend_kernels_keys", set())):
         return
     added.add(text)
