@@ -121,3 +121,15 @@ def test_the_context_checks_its_arguments_at_once():
         cuda_sampling(gpu="TPU")
     with pytest.raises(TypeError, match="cuda_sampling: generator must be"):
         cuda_sampling(1234)
+
+
+@pytest.mark.parametrize(
+    "sort",
+    [lambda x: x.sort(0), lambda x: torch.sort(x, axis=0), lambda x: torch.sort(x, 0, False)],
+)
+def test_any_spelling_of_a_sort_is_stable_inside_the_context(sort):
+    x = torch.randn(2000, 2).round()
+    expected = x.sort(stable=True, dim=0).indices
+    with cuda_sampling():
+        for function in (sort, torch.compile(sort, backend="eager", fullgraph=True)):
+            assert torch.equal(function(x).indices, expected)

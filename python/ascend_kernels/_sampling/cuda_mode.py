@@ -95,11 +95,12 @@ class CudaDraws(TorchFunctionMode):
         return one_hot - soft.detach() + soft
 
 
-def _sort_stably(
-    input: Tensor, dim: int = -1, descending: bool = False, stable: Any = None, **out: Any
-) -> Any:
+def _sort_stably(*args: Any, **kwargs: Any) -> Any:
     """As CUDA does unasked. Top-p sorts, and 16-bit logits often tie at its cut."""
-    return torch.sort(input, stable=True, dim=dim, descending=descending, **out)
+    # Beside `stable`, PyTorch takes the other options only by name.
+    names = ("input", "dim", "descending")
+    named = {names[index]: value for index, value in enumerate(args)}
+    return torch.sort(**named, **{**kwargs, "stable": True})
 
 
 def _break_if_a_draw_was_missed() -> None:
