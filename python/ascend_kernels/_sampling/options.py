@@ -14,16 +14,16 @@ from .._tensors.symbolic import holds
 Option = Any  # A number or a tensor.
 NAMES = ("temperature", "top_k", "top_p", "min_p")
 MOST_TOKENS = 2**24  # As for torch.multinomial.
-_OFF = (1.0, 0, 1.0, 0.0)
+OFF = dict(zip(NAMES, (1.0, 0, 1.0, 0.0), strict=True))
 
 
 def split(options: tuple[Option, ...]) -> tuple[Any, ...]:
     """As the kernel takes them: a tensor or None for each, and then a number for each."""
     tensors, values = [], []
-    for name, option, off in zip(NAMES, options, _OFF):  # noqa: B905
+    for name, option in zip(NAMES, options):  # noqa: B905
         is_tensor = isinstance(option, Tensor)
         tensors.append(option if is_tensor else None)
-        values.append(off if is_tensor else _as_number(name, option))
+        values.append(OFF[name] if is_tensor else _as_number(name, option))
     return *tensors, *values
 
 
@@ -64,12 +64,16 @@ def check_options(logits: Tensor, *parts: Any) -> None:
             raise ValueError(f"sample: {name} must be from 0 to 1, got {option}")
 
 
+def check_column_dtype(operator: str, name: str, column: Tensor) -> None:
+    if name != "top_k":
+        check_tensor(operator, name, column)
+    elif column.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{operator}: top_k must be int32 or int64, got {column.dtype}")
+
+
 def _check_column(name: str, column: Tensor, logits: Tensor) -> None:
     check_beside("sample", name, column, "logits", logits)
-    if name != "top_k":
-        check_tensor("sample", name, column)
-    elif column.dtype not in (torch.int32, torch.int64):
-        raise TypeError(f"sample: top_k must be int32 or int64, got {column.dtype}")
+    check_column_dtype("sample", name, column)
     if not has_shape(column, logits.shape[:1]):
         raise ValueError(
             f"sample: {name} must be a number or have shape ({logits.shape[0]},), "

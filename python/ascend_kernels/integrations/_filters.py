@@ -7,10 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from .._sampling.options import NAMES, Option
-from .._tensors.checks import check_tensor
-
-OFF = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
+from .._sampling.options import NAMES, OFF, Option, check_column_dtype
 
 
 def _in_range(name: str, value: Any) -> Any:
@@ -36,10 +33,7 @@ def as_option(name: str, value: Any) -> Option | None:
 
 def check_column(name: str, column: Tensor, batch: int | None) -> None:
     """Reads the values, since a bad one should raise before the model runs."""
-    if name != "top_k":
-        check_tensor("generate", name, column)
-    elif column.dtype not in (torch.int32, torch.int64):
-        raise TypeError(f"generate: top_k must be int32 or int64, got {column.dtype}")
+    check_column_dtype("generate", name, column)
     if column.dim() != 1 or batch not in (None, len(column)):
         raise ValueError(
             f"generate: {name} must be a number or have shape ({batch or 'batch'},), "

@@ -10,9 +10,9 @@ from .._random.cuda_grid import Gpu, resident_threads
 from .._random.rows import RowGenerators
 from .._random.sources import Generator, unpack
 from .._sampling.cuda_mode import CudaDraws, cuda_sampling
-from .._sampling.options import NAMES
+from .._sampling.options import NAMES, OFF
 from ._draw_window import cannot_draw, while_choosing
-from ._filters import OFF, Filters, as_option, check_column
+from ._filters import Filters, as_option, check_column
 from ._fused_draws import FusedDraws
 
 # A model that has its own version of one of these may order or use the filters differently.
