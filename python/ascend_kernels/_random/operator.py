@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._backends.kernel import as_tuple
 from .._tensors.checks import check_storage
-from .._torch import private
+from .._torch import inductor, private
 from .._torch.checkpointing import leave_compiled_checkpoint
 from .._torch.context import is_plain, under_transform
 from .._torch.entry import Entry
@@ -75,11 +75,12 @@ class RandomOperator:
         self.hidden = define(2, "Tensor? state", (_GENERATOR,), outputs)
         for entry in (self.writing, self.hidden):
             entry.register("CompositeExplicitAutograd", partial(self.serve, run))
-            entry.register("Fake", self.check)
+        self.writing.register("Fake", self.check)
+        self.hidden.register("Fake", self._trace_hidden)
         self.writing.register_writes()
         self.in_order.register("CompositeExplicitAutograd", self._serve_in_order)
         self.in_order.register("Fake", partial(self._hand_on, infer))
-        private.keep_in_order(self.hidden.overload)
+        inductor.declare_hidden_write(self.hidden.overload, self._state_index)
 
     def __call__(self, generator: Any, *args: Any, writing: Entry | None = None) -> Any:
         """The outputs, from the form that suits the caller. `writing` stands in for that form."""
@@ -125,6 +126,10 @@ class RandomOperator:
     def check(self, *given: Any) -> Any:
         args, state, _ = self.split(given)
         return self._infer(state, *args)
+
+    def _trace_hidden(self, *given: Any) -> Any:
+        inductor.prepare()
+        return self.check(*given)
 
     def serve(self, run: Callable[..., Any], *given: Any) -> Any:
         """The kernel of the writing and the hidden form."""

@@ -357,6 +357,25 @@ def keep_in_order(operator: Any) -> None:
         register(operator, ordered)
 
 
+def wrap_lowering_of_effects(wrapper: Callable[..., Any]) -> None:
+    """If Inductor is loaded, it then lowers such a call by `wrapper(its own lowering, *args)`."""
+    lowerings = getattr(sys.modules.get("torch._inductor.lowering"), "lowerings", {})
+    effect = getattr(torch.ops.higher_order, "with_effects", None)
+    if effect in lowerings and getattr(lowerings[effect], "func", None) is not wrapper:
+        lowerings[effect] = functools.partial(wrapper, lowerings[effect])
+
+
+def inductor_internals() -> SimpleNamespace:
+    """For the graph that Inductor is lowering. Raises ImportError if it has changed."""
+    from torch._inductor.dependencies import StarDep
+    from torch._inductor.lowering import constrain_to_fake_tensors
+    from torch._inductor.virtualized import V
+
+    return SimpleNamespace(
+        graph=V.graph, WholeBuffer=StarDep, with_strides_of=constrain_to_fake_tensors
+    )
+
+
 def refuse_in_torchair(operator: Any) -> None:
     """Without a converter, TorchAir would take any operator of Huawei's that has a like name."""
 
