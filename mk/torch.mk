@@ -9,6 +9,8 @@ ON_OLDEST := -m 'not slow' tests/ops $(wildcard tests/integrations/test_compat*.
 ON_NEWEST := -m 'not slow and not inductor' \
     $(patsubst %,tests/ops/test_%.py,autograd backend_choice checkpointed_draws compile \
         compiled_writes private_names shortcut)
+# Slow, but it tests where we reach into Inductor. That finds conda's headers by CONDA_PREFIX.
+IN_INDUCTOR := tests/ops/test_exported_draws.py
 CREATE := micromamba create --quiet --yes --no-pyc --channel conda-forge 'pip>=25.1'
 
 build/torch-oldest/created:
@@ -27,6 +29,7 @@ define test_on_torch
 	$(1)/bin/python -m pip install --quiet --no-compile --no-cache-dir $(2) --group test
 	$(1)/bin/python -c 'import torch; print(v := torch.__version__); assert v $(3)'
 	OMP_NUM_THREADS=1 $(1)/bin/python -m pytest $(ON_ANY_TORCH) $(4)
+	OMP_NUM_THREADS=1 CONDA_PREFIX=$(abspath $(1)) $(1)/bin/python -m pytest --quiet $(IN_INDUCTOR)
 endef
 
 # The oldest torch_npu for CANN 8.5. It stays outside the environment, whose `import torch` it

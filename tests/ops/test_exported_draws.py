@@ -5,12 +5,7 @@ import torch
 
 import ascend_kernels as ak
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.inductor,
-    # torch 2.7 warns of any tensor that is neither a parameter nor a buffer.
-    pytest.mark.filterwarnings("ignore:.*(insert a get_attr Node|does not reference an nn.Module)"),
-]
+pytestmark = [pytest.mark.slow, pytest.mark.inductor]
 
 
 class Draws(torch.nn.Module):
@@ -24,7 +19,9 @@ class Draws(torch.nn.Module):
         results = []
         for generator in self.generators:
             results.append(ak.exponential_(x * 2, generator=generator))
-            results.append(ak.exponential_(x.t().contiguous().t(), generator=generator) + 1)
+            # Inductor would rather not transpose this, and noise is drawn in memory order.
+            turned = logits[:, :4].t().contiguous()
+            results.append(ak.exponential_(turned, generator=generator) + 1)
             ak.exponential_(torch.empty(4, 7), generator=generator)  # It still takes its turn.
             results.append(ak.sample(logits.sin(), generator=generator))
             results.append(ak.multinomial(x.abs().t().contiguous().t(), 2, generator=generator))
