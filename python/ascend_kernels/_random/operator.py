@@ -22,6 +22,8 @@ TAGS = [
     for tag in ("nondeterministic_seeded", "cudagraph_unsafe")
     if hasattr(torch.Tag, tag)  # the second came with torch 2.8
 ]
+# Noise is drawn in memory order, so Inductor must keep the layout. Torch 2.7 has only the second.
+TAGS.append(getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order))
 _GENERATOR = "Generator? generator=None"
 _EAGER_CHECKPOINT = (
     "ascend_kernels: a compiled checkpoint cannot repeat this draw, only an eager one can. Compile "
@@ -80,7 +82,7 @@ class RandomOperator:
         self.writing.register_writes()
         self.in_order.register("CompositeExplicitAutograd", self._serve_in_order)
         self.in_order.register("Fake", partial(self._hand_on, infer))
-        inductor.declare_hidden_write(self.hidden.overload, self._state_index)
+        inductor.declare_hidden_write(self.hidden.overload, self._state_index, self._declare_write)
 
     def __call__(self, generator: Any, *args: Any, writing: Entry | None = None) -> Any:
         """The outputs, from the form that suits the caller. `writing` stands in for that form."""
@@ -126,6 +128,10 @@ class RandomOperator:
     def check(self, *given: Any) -> Any:
         args, state, _ = self.split(given)
         return self._infer(state, *args)
+
+    def _declare_write(self, *given: Any) -> Any:
+        """The writing form, for the arguments of the hidden one with one of our generators."""
+        return self.writing.overload(*given[: self._count + 1], False)
 
     def _trace_hidden(self, *given: Any) -> Any:
         inductor.prepare()

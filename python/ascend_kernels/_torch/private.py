@@ -252,6 +252,40 @@ _SELECTIVE_MODES = [
     _find(f"torch.utils.checkpoint:_{name}TorchDispatchMode", None)
     for name in ("Caching", "Cached")
 ]
+_FunctionalTensor = _find("torch._subclasses.functional_tensor:FunctionalTensor", ())
+
+
+def is_functionalized(x: Any) -> bool:
+    """Whether x is an input or a result of a graph whose writes are being taken out."""
+    return isinstance(x, _FunctionalTensor)
+
+
+def _call_under(mode: Any, types: Any, function: Callable[..., Any], args: Any) -> Any:
+    """For a rule of a dispatch mode, which PyTorch calls with the mode turned off."""
+    if any(hasattr(kind, "__tensor_flatten__") for kind in types):
+        return NotImplemented  # A subclass goes first, and comes back with its inner tensors.
+    _push_mode(mode)  # Entering it again would reset a checkpoint's count of calls.
+    try:
+        return function(*args)
+    finally:
+        _pop_mode(getattr(mode, "_mode_key", None))
+
+
+def choose_when_functionalized(
+    operator: Any, choose: Callable[..., Any], after_keeping: Callable[[], None], library: Any
+) -> None:
+    """Compilers see the function `choose(*args)` in the operator's place, unless that is None."""
+
+    def rule(mode: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if replacement := choose(*args):
+            return _call_under(mode, types, replacement, args)
+        result = mode.__torch_dispatch__(function, types, args, kwargs)
+        if result is not NotImplemented:
+            after_keeping()
+        return result
+
+    if _FunctionalMode:
+        torch.library.register_torch_dispatch(operator, _FunctionalMode, rule, lib=library)
 
 
 def replace_when_rewritten(operator: Any, replacement: Callable[..., None], library: Any) -> None:
@@ -262,13 +296,7 @@ def replace_when_rewritten(operator: Any, replacement: Callable[..., None], libr
     """
 
     def rule(mode: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if any(hasattr(kind, "__tensor_flatten__") for kind in types):
-            return NotImplemented  # A subclass goes first, and comes back with its inner tensors.
-        _push_mode(mode)  # Entering it again would reset a checkpoint's count of calls.
-        try:
-            return replacement(*args)
-        finally:
-            _pop_mode(getattr(mode, "_mode_key", None))
+        return _call_under(mode, types, replacement, args)
 
     for kind in filter(None, (_FunctionalMode, *_SELECTIVE_MODES)):
         torch.library.register_torch_dispatch(operator, kind, rule, lib=library)
@@ -365,14 +393,33 @@ def wrap_lowering_of_effects(wrapper: Callable[..., Any]) -> None:
         lowerings[effect] = functools.partial(wrapper, lowerings[effect])
 
 
+def is_in_aot_inductor() -> bool:
+    """It says that it is exporting too."""
+    state = sys.modules.get("torch._inductor.virtualized")
+    return state is not None and state.V.aot_compilation is True
+
+
+def is_tracing_subgraph() -> bool:
+    """A branch of `torch.cond`, a loop's body or their like. What `wrap` runs is traced inline."""
+    modules = {
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    }
+    modules -= {None, "torch._higher_order_ops.wrap"}
+    return any(str(name).startswith("torch._higher_order_ops.") for name in modules)
+
+
 def inductor_internals() -> SimpleNamespace:
     """For the graph that Inductor is lowering. Raises ImportError if it has changed."""
+    from torch._inductor import config
     from torch._inductor.dependencies import StarDep
     from torch._inductor.lowering import constrain_to_fake_tensors
     from torch._inductor.virtualized import V
 
     return SimpleNamespace(
-        graph=V.graph, WholeBuffer=StarDep, with_strides_of=constrain_to_fake_tensors
+        graph=V.graph,
+        WholeBuffer=StarDep,
+        with_strides_of=constrain_to_fake_tensors,
+        folds_constants=config.freezing or config.aot_inductor.use_runtime_constant_folding,
     )
 
 
