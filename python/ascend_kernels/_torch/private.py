@@ -401,11 +401,10 @@ def is_in_aot_inductor() -> bool:
 
 def is_tracing_subgraph() -> bool:
     """A branch of `torch.cond`, a loop's body or their like. What `wrap` runs is traced inline."""
-    modules = {
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
-    }
-    modules -= {None, "torch._higher_order_ops.wrap"}
-    return any(str(name).startswith("torch._higher_order_ops.") for name in modules)
+    frames = traceback.walk_stack(sys._getframe())
+    modules = {str(frame.f_globals.get("__name__")) for frame, _ in frames}
+    inline = {"torch._higher_order_ops.wrap"}
+    return any(name.startswith("torch._higher_order_ops.") for name in modules - inline)
 
 
 def inductor_internals() -> SimpleNamespace:
