@@ -3,7 +3,9 @@
 import contextlib
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from queue import SimpleQueue
 
 import pytest
 import torch
@@ -165,6 +167,58 @@ def test_another_librarys_checkpoint_is_right_or_raises(draws):
     assert_as_plain(partial(Recomputes.apply, "layer"), "none", draws)
     with pytest.raises(RuntimeError, match="the gradients would be wrong"):
         train(partial(Recomputes.apply, "layer"), draws=draws)
+
+
+def test_another_librarys_checkpoint_made_of_hooks_raises():
+    def checkpoint_by_hooks(layer, x):
+        def pack(saved):
+            return None
+
+        def unpack(_):
+            return layer(x)
+
+        with torch.autograd.graph.saved_tensors_hooks(pack, unpack):
+            return layer(x)
+
+    with ak.cuda_sampling(), pytest.raises(RuntimeError, match="cannot reach the backward of"):
+        checkpoint_by_hooks(F.gumbel_softmax, torch.ones(3, requires_grad=True))
+
+
+@both_kinds
+@any_generator
+def test_a_draw_on_a_worker_thread_is_right_or_raises(kind, reentrant):
+    def draws(generator, x):
+        with ThreadPoolExecutor(1) as pool:
+            noise = pool.submit(ak.exponential_, torch.empty(4, 16), generator=generator).result()
+        return (x * noise).sin()
+
+    run = partial(checkpoint, use_reentrant=reentrant)
+    if kind in ("none", "named default"):
+        assert_as_plain(run, kind, draws)
+    else:
+        with pytest.raises(RuntimeError, match="that a worker thread draws from"):
+            train(run, kind, draws)
+
+
+@both_kinds
+def test_an_unrelated_thread_may_draw_during_a_recomputation(reentrant):
+    generator, asked, answers = ak.PhiloxGenerator(1), SimpleQueue(), SimpleQueue()
+
+    def draw_twice():
+        for _ in range(2):
+            asked.get(timeout=30)
+            answers.put(ak.exponential_(torch.empty(9), generator=generator))
+
+    def layer(x):  # These queues are written in C, so the thread looks as it does in an operator.
+        asked.put(None)
+        drawn.append(answers.get(timeout=30))
+        return x.sin()
+
+    x, drawn = torch.ones(3, requires_grad=True), []
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(draw_twice)
+        checkpoint(layer, x, use_reentrant=reentrant).sum().backward()
+    assert len(drawn) == 2 and not torch.equal(*drawn)
 
 
 def test_a_backward_pass_may_make_draws_of_its_own():

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from .._torch import private
-from .._torch.checkpointing import Surroundings, look_around, region_of
+from .._torch.checkpointing import Surroundings, look_around, region_of, works_for_a_recomputation
 from .generator import Source
 
 _ADVICE = "Draw outside the checkpoint and pass the result in, or use torch.utils.checkpoint."
@@ -84,7 +84,8 @@ def is_ordinary(source: Source) -> bool:
     """Whether `source_for` would have nothing to do."""
     if source is None and not _thread.contexts:
         return True
-    return private.backward_pass() < 0 and look_around() == Surroundings()
+    is_outside = private.backward_pass() < 0 and look_around() == Surroundings()
+    return is_outside and not works_for_a_recomputation()
 
 
 def source_for(operator: str, source: Source, x: Tensor) -> Source:
@@ -100,6 +101,8 @@ def source_for(operator: str, source: Source, x: Tensor) -> Source:
         source = _rewound(operator, source, call, next(around.unread, None))
     elif private.backward_pass() >= 0:
         _check_is_new(operator, around)
+    elif works_for_a_recomputation() and not private.is_default_generator(source):
+        _refuse(operator, "a checkpoint cannot rewind a generator that a worker thread draws from")
     elif around.may_repeat:
         line = _calling_line()
         _repeatable_lines[line] = around.likely_repeats or _repeatable_lines.get(line, False)

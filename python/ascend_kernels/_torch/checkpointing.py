@@ -4,12 +4,14 @@ PyTorch has no interface for this, so they are read from the Python stack.
 """
 
 import sys
+import threading
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from torch.autograd.function import FunctionCtx
@@ -18,6 +20,8 @@ from torch.utils.checkpoint import checkpoint
 from . import private
 
 _ATTRIBUTE = "_ascend_kernels_region"
+# A thread that is in one of these modules is handing work to another, or waiting for it.
+_WAITING = ("threading", "queue", "concurrent.futures.")
 
 
 @dataclass
@@ -60,12 +64,48 @@ def look_around() -> Surroundings:
             _add_function(found, args, in_function)
         elif hook:
             found.owners += private.checkpoints_in(frame)
+            if hook is True and not found.owners:
+                hook = _pack_hook_in(frame) or True
         frame = frame.f_back
-    home = str(getattr(hook, "__module__", ""))
-    name = f"{home}.{getattr(hook, '__qualname__', '')}"
-    if "checkpoint" in name.lower() and home != checkpoint.__module__:
+    if name := _foreign_checkpoint(hook):
         found.likely_repeats, found.out_of_reach = True, name
     return found
+
+
+def _foreign_checkpoint(hook: Any) -> str | None:
+    """The name of this pack hook, if it belongs to another library's checkpoint."""
+    home = str(getattr(hook, "__module__", ""))
+    name = f"{home}.{getattr(hook, '__qualname__', '')}"
+    return name if "checkpoint" in name.lower() and home != checkpoint.__module__ else None
+
+
+def _pack_hook_in(frame: FrameType) -> Any:
+    """Torch 2.7 does not tell which hook is set. A checkpoint defines its own as it starts."""
+    functions = [it for it in frame.f_locals.values() if type(it) is FunctionType]
+    own = [it for it in functions if it.__code__ in frame.f_code.co_consts]
+    return next((it for it in own if "pack" in it.__name__ and _foreign_checkpoint(it)), None)
+
+
+def works_for_a_recomputation() -> bool:
+    """Whether this is a worker thread, and another waits in the middle of a recomputation."""
+    if threading.current_thread() is threading.main_thread():
+        return False
+    return any(
+        _is_recomputing(frame)
+        for top in sys._current_frames().values()
+        if str(top.f_globals.get("__name__")).startswith(_WAITING)
+        for frame, _ in traceback.walk_stack(top)
+    )
+
+
+def _is_recomputing(frame: FrameType) -> bool:
+    code = frame.f_code
+    if code.co_name == "backward" and code.co_argcount:
+        ctx = frame.f_locals.get(code.co_varnames[0])
+        return isinstance(ctx, FunctionCtx) and hasattr(ctx, "run_function")
+    return (
+        code.co_name == "recompute_fn" and frame.f_globals.get("__name__") == checkpoint.__module__
+    )
 
 
 def _add_function(found: Surroundings, args: list[Any], in_function: bool) -> None:

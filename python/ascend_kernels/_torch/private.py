@@ -449,6 +449,12 @@ def is_in_autograd_function() -> bool:
     return not _is_tangent_enabled() and not torch.is_inference_mode_enabled()
 
 
+def is_default_generator(source: Any) -> bool:
+    """The CPU's. The dispatcher hands a kernel another Python object for the same generator."""
+    default: Any = torch.default_generator
+    return not isinstance(source, Tensor) and bool(source._cdata == default._cdata)
+
+
 def saved_tensor_hook() -> Any:
     """The innermost pack hook, if any. Where torch does not tell which it is, True."""
     if _top_hooks:
