@@ -74,3 +74,20 @@ def test_torchscript_and_fx_see_the_original():
     assert ascend_kernels.patch(model).changed
     torch.testing.assert_close(torch.jit.script(model)(x), expected)
     torch.testing.assert_close(torch.fx.symbolic_trace(model)(x), expected)
+
+
+def feed_forward(layer, x):
+    return layer.mlp(layer.post_attention_layernorm(x + x))
+
+
+def test_a_layer_that_was_compiled_ahead_of_time_is_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch._dynamo.config.enable_aot_compile", True)
+    layer, (x, other) = tiny.build("llama").model.layers[0], torch.randn(2, 3, 64)
+    with torch.no_grad():
+        expected = feed_forward(layer, other)
+        ascend_kernels.patch(layer)
+        compiled = torch.compile(feed_forward, fullgraph=True, backend="aot_eager")
+        compiled.aot_compile(((layer, x), {})).save_compiled_function(str(tmp_path / "saved"))
+        with (tmp_path / "saved").open("rb") as file:
+            loaded = torch.compiler.load_compiled_function(file, f_globals=globals())
+        torch.testing.assert_close(loaded(layer, other), expected, rtol=1e-4, atol=1e-4)

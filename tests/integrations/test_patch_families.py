@@ -245,12 +245,3 @@ def test_the_gated_layers_of_diffusers(name, runs, calls):
     ]
     assert small_models.worst_error(*both) < 3e-6
     assert calls(lambda: patched(x)) == {name: 1}
-
-
-def test_diffusers_geglu_is_recognised_where_it_would_call_torch_npu(monkeypatch):
-    block = FeedForward(16, activation_fn="geglu")
-    x = torch.randn(5, 16)
-    before = block(x)
-    monkeypatch.setattr("diffusers.models.activations.is_torch_npu_available", lambda: True)
-    assert ascend_kernels.patch(block).changed
-    torch.testing.assert_close(block(x), before)

@@ -59,15 +59,6 @@ def test_patching_twice_then_undoing(model, calls):
     assert worst_error(logits_and_gradients(model), before) == 0
 
 
-def test_undo_refuses_to_discard_a_later_change_of_class(model, calls):
-    report = ascend_kernels.patch(model)
-    mlp = model.model.layers[1].mlp
-    mlp.__class__ = type("Sharded", (type(mlp),), {})
-    with pytest.raises(RuntimeError, match=r"model\.layers\.1\.mlp has become a Sharded"):
-        report.undo()
-    assert calls(lambda: model(tokens())) == FUSED
-
-
 @pytest.mark.parametrize("patch_first", [False, True])
 @pytest.mark.parametrize(
     "name", ["mlp", "mlp.up_proj", "mlp.act_fn", "self_attn.q_proj", "pre_feedforward_layernorm"]
@@ -111,11 +102,14 @@ def test_some_kinds_and_then_the_rest(model, kinds, expected, calls):
     assert calls(lambda: model(tokens())) == FUSED
 
 
-def test_undo_after_decoder_layers_are_wrapped_as_fsdp_does(model, calls):
+def test_undo_keeps_the_classes_that_fsdp_has_made_since(model, calls):
     before, report = logits_and_gradients(model), ascend_kernels.patch(model)
-    for layer in model.model.layers:
+    wrapped = [*model.model.layers, model.model.layers[1].mlp]
+    for layer in wrapped:
         layer.__class__ = type("Sharded", (type(layer),), {})
+    assert calls(lambda: model(tokens())) == FUSED
     report.undo()
+    assert {type(layer).__name__ for layer in wrapped} == {"Sharded"}
     assert calls(lambda: model(tokens())) == {}
     assert worst_error(logits_and_gradients(model), before) == 0
 
@@ -143,6 +137,7 @@ def test_a_copy_is_patched_and_independent(model, duplicate, calls):
         parameter.detach().zero_()
     assert_same(twin, before)
     assert calls(lambda: twin(tokens())) == FUSED
+    assert [type(m) for m in twin.modules()] == [type(m) for m in model.modules()]
     ascend_kernels.patch(twin).undo()
     assert calls(lambda: twin(tokens())) == {}
     assert calls(lambda: model(tokens())) == FUSED
@@ -151,17 +146,17 @@ def test_a_copy_is_patched_and_independent(model, duplicate, calls):
 def test_a_pickle_of_a_later_format_is_refused(model, monkeypatch):
     ascend_kernels.patch(model)
     with monkeypatch.context() as later:
-        later.setattr("ascend_kernels._patching.subclass.PICKLE_VERSION", 2)
+        later.setattr("ascend_kernels._patching.subclass.PICKLE_VERSION", 3)
         stored = pickle.dumps(model)
-    with pytest.raises(ValueError, match="patched in format 2"):
+    with pytest.raises(ValueError, match="patched in format 3"):
         pickle.loads(stored)
 
 
-def test_a_pickle_opens_unpatched_where_the_library_has_changed(model, monkeypatch):
+def test_a_pickle_runs_the_library_that_loads_it(model, monkeypatch):
     ascend_kernels.patch(model)
     stored = pickle.dumps(model.model.layers[0].mlp)
     monkeypatch.setattr(gemma2.Gemma2MLP, "forward", lambda mlp, x: x)
-    assert type(pickle.loads(stored)) is gemma2.Gemma2MLP
+    assert pickle.loads(stored)("as it is") == "as it is"
 
 
 def test_save_pretrained_gives_a_plain_checkpoint(model, tmp_path, calls):

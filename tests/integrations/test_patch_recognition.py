@@ -13,17 +13,19 @@ from transformers.models.gemma2 import modeling_gemma2 as gemma2
 import ascend_kernels
 from integrations.small_models import build, logits_and_gradients, tokens, worst_error
 from models.audit import audit
+from models.watch import Watch
 
 MLP, ATTENTION = "model.layers.0.mlp", "model.layers.0.self_attn"
 pytestmark = pytest.mark.slow
 
 
 def reason_for_leaving(model, name):
-    cls, before = type(model.get_submodule(name)), logits_and_gradients(model)
-    report = ascend_kernels.patch(model)
-    assert type(model.get_submodule(name)) is cls
+    before = logits_and_gradients(model)
+    report, watch = ascend_kernels.patch(model), Watch(model)
     assert name not in report.changed
-    assert worst_error(logits_and_gradients(model), before) < 3e-5
+    with watch:
+        assert worst_error(logits_and_gradients(model), before) < 3e-5
+    assert name not in watch.ours
     return report.left[name]
 
 
@@ -39,6 +41,29 @@ def test_the_report_groups_layers():
         "Left 2 modules",
         "  2 x model.layers.*.mlp: its activation, ReLU, is not plain SiLU or GELU",
     ]
+
+
+def test_the_report_does_not_claim_that_nothing_more_could_be_fused():
+    text = str(ascend_kernels.patch(build("modernbert")))
+    assert "Left 0" not in text
+    assert text.endswith("Other layers, such as LayerNorm and the loss, were not looked at.")
+
+
+def test_the_source_that_runs(monkeypatch):
+    report = ascend_kernels.patch(build("gemma2"))
+    sources = {name: report.source(name) for name in report.changed}
+    for name, source in sources.items():
+        assert "_ascend" not in source
+        assert f"{report.changed[name].partition(',')[0]}(" in source
+        compile(source, name, "exec")
+    assert "    cos, sin = position_embeddings\n" in sources[ATTENTION]
+    assert "F.linear(" in report.source(f"{MLP}.up_proj")
+    monkeypatch.setattr(gemma2, "rotate_half", lambda x: x)
+    assert "rotary_qk" not in report.source(ATTENTION)
+    monkeypatch.setattr(gemma2.Gemma2MLP, "forward", clamped)
+    assert "def clamped(" in report.source(MLP)
+    with pytest.raises(KeyError, match="no module named 'mlp'"):
+        report.source("mlp")
 
 
 def test_a_model_with_nothing_to_change():
@@ -131,13 +156,6 @@ def test_experts_that_another_library_runs():
 def test_a_changed_rotation(monkeypatch):
     monkeypatch.setattr(gemma2, "rotate_half", lambda x: x.flip(-1))
     assert "not one that we know" in reason_for_leaving(build("gemma2"), ATTENTION)
-
-
-def test_a_helper_that_is_replaced_later_takes_effect(monkeypatch):
-    model, plain = build("gemma2"), build("gemma2")
-    ascend_kernels.patch(model)
-    monkeypatch.setattr(gemma2, "apply_rotary_pos_emb", lambda q, k, *tables: (q, -k))
-    assert worst_error(logits_and_gradients(model), logits_and_gradients(plain)) < 3e-5
 
 
 def test_a_decorator_that_is_not_a_closure(monkeypatch):

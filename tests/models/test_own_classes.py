@@ -116,6 +116,15 @@ class Untouched:
     def a_norm_of_fourth_powers(self, x):
         return x * torch.rsqrt(x.pow(4).mean(-1, keepdim=True) + self.eps) * self.weight
 
+    def a_norm_that_rounds_its_variance(self, x):
+        variance = x.pow(2).mean(-1, keepdim=True).to(torch.bfloat16).to(x.dtype)
+        return x * torch.rsqrt(variance + self.eps) * self.weight
+
+    def a_norm_with_terms_that_cancel(self, x):
+        return (
+            x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + self.eps + 1e6 + -1e6) * self.weight
+        )
+
     def a_norm_whose_scale_has_no_gradient(self, x):
         x = self.up(x)
         return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + self.eps).detach()
@@ -219,15 +228,6 @@ def test_a_class_without_source_is_reported():
     assert (
         "source of forward is not available" in ascend_kernels.patch(module, include=True).left[""]
     )
-
-
-def test_a_source_file_that_was_edited_since_it_ran(tmp_path):
-    source = "def forward(self, x):\n    return x * ((x * x).mean(-1, True) + 1).rsqrt() * {}\n"
-    path, scope = tmp_path / "layer.py", {}
-    exec(compile(source.format(2), str(path), "exec"), scope)
-    path.write_text(source.format(3))
-    module = type("MyRMSNorm", (nn.Module,), {"forward": scope["forward"]})()
-    assert "not the code that is running" in ascend_kernels.patch(module, include=True).left[""]
 
 
 def test_a_decorator_still_runs():

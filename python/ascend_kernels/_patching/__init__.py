@@ -1,28 +1,28 @@
 """`patch`: switch a loaded Transformers or Diffusers model to our operators.
 
-A layer is moved to a subclass of its class. The subclass's methods are the layer's own source, in
-which each computation that was verified to be one of ours has become a call. Everything else,
-every call of a child included, stays as written and in its order.
+Each layer gets a plan: its own source, in which each computation that is known to be one of ours
+has become a call. Everything else, every call of a child included, stays as written and in its
+order. The layer moves to a subclass of its class, which follows the plan while it still holds.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any
 
-from torch import nn
-
-from .findings import describe
-from .layers import parts, patch_layer
-from .options import KINDS, Options
+from . import pickles, subclass, walk
+from .fusions import KINDS
+from .options import Options
+from .plan import Plan, StoredPlan, plan_of
+from .planning import Decision, Planner
 from .report import PatchReport
-from .subclass import PICKLE_VERSION, kinds_of, set_class
 
 __all__ = ["patch"]
 
 
 def patch(
-    model: nn.Module,
+    model: Any,
     *,
     kinds: str | Iterable[str] = KINDS,
     include: bool | type | Iterable[type] = False,
@@ -30,7 +30,8 @@ def patch(
     """Make `model` use our operators, in place, wherever they compute the same.
 
     Args:
-        kinds: any of "norm", "mlp", "rotary" and "residual" (a sum fused into a patched norm).
+        model: a module, or a Transformers or TRL trainer or a pipeline, for every model in it.
+        kinds: the kinds of fusion to make. The default has them all.
         include: classes to patch besides those of Transformers and Diffusers. True takes every
             class, as a `trust_remote_code` model needs.
 
@@ -41,46 +42,67 @@ def patch(
         >>> patch(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.RMSNorm(8))).changed
         {'1': 'rms_norm'}
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(
-            f"patch: model must be a torch.nn.Module, got {type(model).__name__}"
-            " (for a pipeline, pass its model, unet or transformer)"
-        )
-    options, report = Options.checked(kinds, include), PatchReport(model)
-    modules = list(model.named_modules())
-    # Children first, because a residual is fused only into a norm that is patched.
-    layers = {id(layer): layer for _, module in reversed(modules) for layer in parts(module)}
-    outcomes = {key: patch_layer(layer, options) for key, layer in layers.items()}
-    for name, module in modules:
-        findings = [finding for layer in parts(module) for finding in outcomes[id(layer)]]
-        if taken := [finding for finding in findings if finding.taken]:
-            report.changed[name] = describe(taken)
-        if reasons := dict.fromkeys(finding.text for finding in findings if not finding.taken):
-            report.left[name] = "; ".join(reasons)
+    modules, options = walk.named_modules(model), Options.checked(kinds, include)
+    planner = Planner()
+    # Children first, because a layer may hand work to a child that is patched.
+    for module in reversed(modules.values()):
+        for layer in walk.parts(module):
+            planner.decide(layer, options)
+    moving = planner.keep_classes_whole()
+    report = PatchReport(model)
+    for name, module in modules.items():
+        decisions = [planner.decisions[id(layer)] for layer in walk.parts(module)]
+        report._add(name, [finding for decision in decisions for finding in decision.findings])
+    _carry_out(moving)
     return report
 
 
-def _restore(version: int, cls: Any, kinds: list[str]) -> Any:
-    """An empty `cls`, patched when it gets its state. Pickles name this function: keep it.
-
-    It is recognised afresh, because the library that loads it may compute something else.
-    """
-    if version != PICKLE_VERSION:
-        raise ValueError(
-            f"this model was patched in format {version}, and this release of ascend_kernels reads"
-            f" format {PICKLE_VERSION}"
-        )
-
-    def set_state(layer: Any, state: dict[str, Any]) -> None:
-        layer.__class__ = cls
-        getattr(layer, "__setstate__", vars(layer).update)(state)
-        patch_layer(layer, Options(frozenset(kinds), include=True))
-        if not kinds_of(layer):
-            set_class(layer, cls)  # A copy of Accelerate's wrapper may hold our forward.
-
-    return object.__new__(type(cls.__name__, (cls,), {"__setstate__": set_state}))
+def _carry_out(moving: list[list[Decision]]) -> None:
+    """If anything raises, every layer goes back."""
+    with ExitStack() as rollback:
+        for alike in moving:
+            classes = [type(decision.layer) for decision in alike]
+            record = next(filter(None, map(subclass.record_of, classes)), None)
+            record = record or subclass.existing(classes[0]) or subclass.create(classes[0])
+            for decision, cls in zip(alike, classes, strict=True):
+                had = plan_of(decision.layer)
+                plan = record.take(decision.plan) if decision.plan else had
+                subclass.move(decision.layer, record.subclass, plan)
+                rollback.callback(subclass.move, decision.layer, cls, had)
+        rollback.pop_all()
 
 
-def _unpickle(cls: type[nn.Module], kind: str) -> Any:
-    """Pickles from before the format had a version name this function: keep it."""
-    return _restore(PICKLE_VERSION, cls, ["rotary" if kind == "rotary" else "mlp"])
+# Pickles name the functions below, so each must stay. The first three are format 2.
+def _restore_class(version: int, cls: type) -> subclass.Record | None:
+    pickles.check_version(version)
+    return pickles.record_for(cls)
+
+
+def _restore_plan(version: int, kinds: tuple[str, ...], activations: tuple[str, ...]) -> StoredPlan:
+    pickles.check_version(version)
+    return StoredPlan(kinds, activations)
+
+
+def _restore_layer(
+    record: subclass.Record | None,
+    plan: Plan | StoredPlan | None,
+    has_state: bool,
+    make: Callable[..., Any] | None,
+    arguments: tuple[Any, ...],
+) -> Any:
+    """`make` and `arguments` are how the layer's own class has an instance made."""
+    layer = pickles.adopt((make or arguments[0].__new__)(*arguments), record, plan)
+    if not has_state:
+        pickles.resume(layer)
+    return layer
+
+
+def _restore(version: int, cls: type, kinds: list[str]) -> Any:
+    """Format 1."""
+    record = _restore_class(version, cls)
+    return pickles.adopt(object.__new__(cls), record, StoredPlan(tuple(kinds), None))
+
+
+def _unpickle(cls: type, kind: str) -> Any:
+    """From before the format had a version."""
+    return _restore(1, cls, ["rotary" if kind == "rotary" else "mlp"])

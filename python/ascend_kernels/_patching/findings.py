@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
-
-from .probe import attempt
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A test that must pass for some code to run. `decide` is None if it depends on the call."""
+    """A test that must pass for some code to run.
+
+    `decide` takes an instance, and gives None if only the call can tell. Where it fails, the report
+    says `otherwise`, or else nothing.
+    """
 
     test: str
-    decide: Callable[[Any], Any] | None
-
-    def rules_out(self, instance: object) -> bool:
-        decide = self.decide
-        return decide is not None and attempt(lambda: not decide(instance)) is True
+    decide: Callable[[Any], bool | None] | None
+    otherwise: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,33 @@ class Finding:
     text: str  # The operator that runs, or else the reason.
     taken: bool = True
     conditions: tuple[Condition, ...] = ()
+    is_vendors: bool = False  # Somebody else has fused it.
 
     def under(self, conditions: tuple[Condition, ...]) -> Finding:
         return replace(self, conditions=(*conditions, *self.conditions))
 
+    def in_layer(self, instance: object) -> Finding | None:
+        """With only the conditions that this layer leaves open. None if it cannot come about."""
+        undecided = []
+        for condition in self.conditions:
+            holds = condition.decide(instance) if condition.decide else None
+            if holds is None:
+                undecided.append(condition)
+            elif not holds:
+                reason = condition.otherwise
+                return Finding(self.kind, reason, taken=False) if reason else None
+        return replace(self, conditions=tuple(undecided))
 
-def describe(taken: list[Finding]) -> str:
-    """The operators, each with any condition that only the call can decide."""
+
+def describe(findings: Iterable[Finding]) -> str:
+    """The operators of each kind, with any condition that only the call can decide."""
+    kinds: dict[str, list[Finding]] = {}
+    for finding in findings:
+        kinds.setdefault(finding.kind, []).append(finding)
     lines = []
-    for kind in dict.fromkeys(finding.kind for finding in taken):
-        found = [finding for finding in taken if finding.kind == kind]
-        open_tests = [[c.test for c in f.conditions if c.decide is None] for f in found]
-        shared = [test for test in open_tests[0] if all(test in other for other in open_tests)]
+    for found in kinds.values():
+        tests = [[condition.test for condition in finding.conditions] for finding in found]
+        shared = [test for test in tests[0] if all(test in other for other in tests)]
         text = " or ".join(dict.fromkeys(finding.text for finding in found))
         lines.append(f"{text}, if {shared[0]}" if shared else text)
-    return "; ".join(lines)
+    return "; ".join(sorted(lines))

@@ -8,19 +8,27 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-KINDS = ("norm", "residual", "mlp", "rotary")
-_LAYERS = ("transformers.models.", "diffusers.models.", "torch.nn.modules.normalization")
-_PACKAGES = ("torch", "transformers", "diffusers")
+from ..integrations._layers import LAYER_CODE, LAYERS, PACKAGES
+from .code.objects import is_a, member
+from .fusions import KINDS
 
 
-def _package(thing: Any) -> str:
-    return (getattr(thing, "__module__", None) or "").partition(".")[0]
+def package_of(thing: Any) -> str:
+    return str(thing.__module__).partition(".")[0]
+
+
+def full_name(thing: Any) -> str:
+    """Of a class or a function."""
+    return f"{thing.__module__}.{thing.__qualname__}"
 
 
 @dataclass(frozen=True)
 class Options:
+    """`activations` names some to trust besides, which an earlier `patch` of the layer trusted."""
+
     kinds: frozenset[str]
     include: bool | tuple[type, ...]
+    activations: frozenset[str] = frozenset()
 
     @classmethod
     def checked(cls, kinds: str | Iterable[str], include: bool | type | Iterable[type]) -> Options:
@@ -40,31 +48,32 @@ class Options:
     def _includes(self, cls: Any) -> bool:
         if isinstance(self.include, bool):
             return self.include
-        return isinstance(cls, type) and issubclass(cls, self.include)
+        return is_a(cls, type) and any(type.__subclasscheck__(it, cls) for it in self.include)
 
     def refusal(self, cls: type) -> str | None:
         """Why instances of `cls` may not be changed."""
-        if cls.__module__.startswith(_LAYERS):
+        if str(cls.__module__).startswith(LAYERS):
             return None
-        if _package(cls) == "torch":  # FSDP and parametrisations count on the class they made.
+        if package_of(cls) == "torch":  # FSDP and parametrisations count on the class they made.
             return f"PyTorch has made it a {cls.__name__}; patch before wrapping it"
         if self._includes(cls):
             return None
         return (
-            f"{cls.__module__}.{cls.__qualname__} is not a class of Transformers or Diffusers;"
+            f"{full_name(cls)} is not a class of Transformers or Diffusers;"
             " pass it, or True, as `include`"
         )
 
     def trusts(self, activation: Any) -> bool:
-        """Whether a class or function may be run on a probe, and skipped if it passes."""
-        return _package(activation) in _PACKAGES or self._includes(activation)
+        """Whether a class or function may be read, and skipped if it is SiLU or GELU."""
+        is_known = package_of(activation) in PACKAGES or full_name(activation) in self.activations
+        return is_known or self._includes(activation)
 
-    @staticmethod
-    def reads(function: FunctionType, cls: type) -> bool:
-        """Whether a function belongs to the layers of `cls`, and not to a framework."""
-        module: str = function.__globals__.get("__name__", "")
-        package = module.partition(".")[0]
-        if package in _PACKAGES:
-            return module.startswith((*_LAYERS, "transformers.integrations.moe"))
-        is_own = package in map(_package, cls.__mro__) and package not in sys.stdlib_module_names
-        return is_own or function is getattr(cls, "forward", None)
+
+def belongs_to(function: FunctionType, cls: type) -> bool:
+    """Whether a function is part of the layers of `cls`, and not of a framework around them."""
+    module = str(function.__globals__.get("__name__", ""))
+    package = module.partition(".")[0]
+    if package in PACKAGES:
+        return module.startswith(LAYER_CODE)
+    is_own = package in map(package_of, cls.__mro__) and package not in sys.stdlib_module_names
+    return is_own or function is member(cls, "forward")

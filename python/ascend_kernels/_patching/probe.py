@@ -1,4 +1,4 @@
-"""Recognising code by what it computes on a small input."""
+"""Confirming a match on a small input. What runs is pure PyTorch, never a user's function."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+
+from .guards import FLOATS
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -35,7 +37,7 @@ def samples(*shapes: tuple[int, ...]) -> list[Tensor]:
 
 
 def attempt(function: Callable[..., Any], *args: Any) -> Any:
-    """The result of someone else's function, or None if it cannot take these arguments."""
+    """The result, or None if the code cannot take these arguments."""
     try:
         return function(*args)
     except Exception:
@@ -51,3 +53,11 @@ def same(theirs: object, ours: object) -> bool:
         and theirs.is_floating_point()
         and torch.allclose(theirs.double(), ours.double(), rtol=3e-6, atol=3e-6)
     )
+
+
+def near(theirs: object, exact: Tensor, precision: torch.dtype) -> bool:
+    """Equal up to a few roundings to this precision, so that nothing has overflowed."""
+    if not (isinstance(theirs, Tensor) and theirs.dtype in FLOATS and theirs.shape == exact.shape):
+        return False
+    bound = 8 * torch.finfo(precision).eps
+    return torch.allclose(theirs.double(), exact, rtol=bound, atol=bound)

@@ -1,93 +1,152 @@
-"""Moving one object between its own class and our subclass of it."""
+"""The one subclass that we make of a class, and moving objects into it and out of it."""
 
 from __future__ import annotations
 
-import copy
-import pkgutil
+import abc
+import copyreg
+from dataclasses import dataclass, field
 from types import MethodType
 from typing import Any
 
 from .. import _patching
-from .probe import attempt
+from ..integrations import _layers
+from .code.objects import ABSENT, member, state_of
+from .dispatch import HELD, dispatcher
+from .options import package_of
+from .plan import PICKLE_VERSION, PLAN, RECORD, Plan
 
-TAKES_SUM = "_ascend_kernels_takes_sum"
-_ORIGINAL = "_ascend_kernels_original"
-_KINDS = "_ascend_kernels_kinds"
-_ONLY_SUMS = "_ascend_kernels_only_sums"
-PICKLE_VERSION = 1
+_QUIET = (*_layers.PACKAGES, "builtins", "typing", "huggingface_hub")
 
 
-def create(
-    cls: type, methods: dict[str, Any], kinds: frozenset[str], *, takes_sum: bool, only_sums: bool
-) -> type:
-    def reduce(layer: Any, protocol: int) -> tuple[Any, ...]:
-        # Pickle cannot find this class by name. deepcopy comes here too.
-        state = layer.__getstate__() if hasattr(layer, "__setstate__") else vars(layer)
-        return _patching._restore, (PICKLE_VERSION, cls, sorted(kinds)), state
+@dataclass(eq=False)
+class Record:
+    """What we know of one of our subclasses. It is reached only through that subclass."""
 
+    original: type
+    subclass: Any = None
+    members: dict[str, object] = field(default_factory=dict)
+    plans: list[Plan] = field(default_factory=list)
+
+    def take(self, plan: Plan) -> Plan:
+        """Readies the subclass for layers that have this plan."""
+        if plan not in self.plans:
+            self.plans.append(plan)
+        for name in plan.methods.keys() - vars(self.subclass).keys():
+            self.members[name] = dispatcher(self.original, name)
+            setattr(self.subclass, name, self.members[name])
+        return plan
+
+    def is_as_we_made_it(self) -> bool:
+        """False once somebody has changed it, by way of `type(layer)`."""
+        is_bookkeeping = {"__slotnames__", "__annotations__"}.__contains__
+        found = vars(self.subclass).items()
+        return all(
+            is_bookkeeping(name) or self.members.get(name, ABSENT) is it for name, it in found
+        )
+
+    def __deepcopy__(self, memo: object) -> Record:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _patching._restore_class, (PICKLE_VERSION, self.original)
+
+
+def record_of(cls: type) -> Record | None:
+    """For our subclass itself, and not for one that something else has made of it."""
+    return vars(cls).get(RECORD)
+
+
+def original_of(cls: type) -> type:
+    record = member(cls, RECORD)
+    return cls if record is ABSENT else record.original
+
+
+def refusal(cls: type) -> str | None:
+    """Why making a subclass would run somebody's code."""
+    if type(cls) not in (type, abc.ABCMeta) and package_of(type(cls)) not in _QUIET:
+        return f"subclassing it would run its metaclass, {type(cls).__name__}"
+    for base in cls.__mro__:
+        if "__init_subclass__" in vars(base) and package_of(base) not in _QUIET:
+            return f"subclassing it would run {base.__name__}.__init_subclass__"
+    return None
+
+
+def existing(cls: type) -> Record | None:
+    """A class knows its subclasses, weakly, so no table of ours keeps either alive."""
+    records = filter(None, map(record_of, type.__subclasses__(cls)))
+    return next((record for record in records if record.is_as_we_made_it()), None)
+
+
+def create(cls: type) -> Record:
+    record = Record(cls)
     # The names stay, because device maps, wrapping policies and registries go by them.
-    members = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, **methods}
-    members |= {"__reduce_ex__": reduce, _ORIGINAL: cls, _KINDS: kinds}
-    members[_ONLY_SUMS] = only_sums
-    new = type(cls.__name__, (cls,), members)
-    setattr(new, TAKES_SUM, new if takes_sum else None)
-    if cls.__module__.startswith("diffusers."):
-        _register_with_diffusers(cls, new)
-    if "forward" in methods:
-        setattr(methods["forward"], _ORIGINAL, cls)
-    return new
+    members: dict[str, Any] = {
+        "__module__": cls.__module__,
+        "__qualname__": cls.__qualname__,
+        "__doc__": cls.__doc__,
+    }
+    members |= {"__slots__": (), PLAN: None, RECORD: record, **_copying(record)}
+    # From the start, since Transformers wraps a subclass's forward as that is made.
+    if member(cls, "forward") is not ABSENT:
+        members["forward"] = dispatcher(cls, "forward")
+    record.subclass = type(cls)(cls.__name__, (cls,), members)
+    record.members = dict(vars(record.subclass))
+    _layers.register_subclass(cls, record.subclass)
+    return record
 
 
-def _register_with_diffusers(cls: type, new: type) -> None:
-    """Its caches and its layer skipping look a block or a processor up by its exact class."""
-    for name in ("TransformerBlockRegistry", "AttentionProcessorRegistry"):
-        registry = attempt(pkgutil.resolve_name, f"diffusers.hooks._helpers:{name}")
-        if metadata := registry and attempt(registry.get, cls):
-            registry.register(new, copy.copy(metadata))
+def _copying(record: Record) -> dict[str, Any]:
+    def reduce(layer: Any, protocol: int) -> Any:
+        """Pickle cannot find this class by name. Copies come here too."""
+        reduced = super(record.subclass, layer).__reduce_ex__(max(protocol, 2))
+        if type(layer) is not record.subclass or isinstance(reduced, str):
+            return reduced
+        make, *arguments = [
+            record.original if it is record.subclass else it for it in (reduced[0], *reduced[1])
+        ]
+        if make is copyreg.__newobj__:  # type: ignore[attr-defined]
+            make = None
+        has_state = len(reduced) > 2 and reduced[2] is not None
+        given = record, vars(layer).get(PLAN), has_state, make, tuple(arguments)
+        return _patching._restore_layer, given, *reduced[2:]
+
+    def set_state(layer: Any, state: Any) -> None:
+        getattr(super(record.subclass, layer), "__setstate__", vars(layer).update)(state)
+        _patching.pickles.resume(layer)
+
+    return {"__reduce_ex__": reduce, "__setstate__": set_state}
 
 
-def kinds_of(layer: object) -> frozenset[str]:
-    """The kinds with which a layer was patched; none if it is not patched."""
-    return getattr(type(layer), _KINDS, frozenset())
-
-
-def original_class(layer: object) -> type:
-    return getattr(type(layer), _ORIGINAL, type(layer))
-
-
-def has_moved_on(layer: object) -> bool:
-    """Whether something else has changed the class of a patched layer."""
-    return _ORIGINAL not in vars(type(layer))
-
-
-def only_sums(layer: object) -> bool:
-    """Whether it only hands sums to patched norms, and so does as before once they are restored."""
-    return getattr(type(layer), _ONLY_SUMS, False)
-
-
-def _stored_forward(layer: object) -> str | None:
-    """The attribute, if any, in which the instance keeps a forward that hides its class's."""
-    # Accelerate's hooks (device_map, offloading) take `forward` and then call `_old_forward`.
-    return next((name for name in ("_old_forward", "forward") if name in vars(layer)), None)
-
-
-def _runs_class_forward(layer: Any) -> bool:
-    name = _stored_forward(layer)
-    if name is None:
+def runs_class_forward(layer: object) -> bool:
+    """False if the instance holds a forward that is not its class's."""
+    state = state_of(layer)
+    if (name := _layers.held_forward(state)) is None:
         return True
-    function = getattr(vars(layer)[name], "__func__", None)
-    cls = original_class(layer)
-    is_own = function is getattr(cls, "forward", 0) or getattr(function, _ORIGINAL, None) is cls
-    return is_own and vars(layer)[name].__self__ is layer
+    held, cls = state[name], type(layer)
+    functions = member(cls, "forward"), member(original_of(cls), "forward")
+    is_own = type(held) is MethodType and held.__self__ is layer
+    return is_own and any(held.__func__ is function for function in functions)
 
 
-def refusal(layer: object) -> str | None:
-    """Why a new class would make no difference."""
-    return None if _runs_class_forward(layer) else "something else has replaced its forward"
+def move(layer: object, cls: type, plan: Plan | None) -> None:
+    """Runs none of the layer's code, such as its `__setattr__`."""
+    state = state_of(layer)
+    name = _layers.held_forward(state) if runs_class_forward(layer) else None
+    object.__setattr__(layer, "__class__", cls)
+    for key in (PLAN, HELD):
+        state.pop(key, None)
+    if plan:
+        state[PLAN] = plan
+    if name:
+        state[name] = MethodType(member(cls, "forward"), layer)
+        if cls is not original_of(cls):
+            state[HELD] = True
 
 
-def set_class(layer: Any, cls: Any) -> None:
-    name = _stored_forward(layer)
-    if name is not None and _runs_class_forward(layer):
-        vars(layer)[name] = MethodType(cls.forward, layer)
-    layer.__class__ = cls
+def restore(layer: object) -> None:
+    """A class that somebody has changed or wrapped since stays. With no plan it adds nothing."""
+    record = record_of(type(layer))
+    if record and record.is_as_we_made_it():
+        move(layer, record.original, None)
+    else:
+        state_of(layer).pop(PLAN, None)

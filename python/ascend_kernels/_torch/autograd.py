@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import private
 from .schema import Schema
 
 Gradients = Sequence[Tensor | None]
@@ -40,9 +41,11 @@ def autograd_function(
         result = run(head, *args)
         if without_gradient:
             ctx.mark_non_differentiable(*[result[index] for index in without_gradient])
+        saved = save(result, *args)
         if not torch.compiler.is_dynamo_compiling():
             ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*save(result, *args))
+            saved = _prepare_to_save(ctx, saved)
+        ctx.save_for_backward(*saved)
         ctx.options = args[tensors:]
         return result
 
@@ -51,11 +54,41 @@ def autograd_function(
         live = [grad for index, grad in enumerate(grads) if index not in without_gradient]
         if all([grad is None for grad in live]):
             return (None,) * (1 + tensors + len(ctx.options))
+        if not torch.compiler.is_dynamo_compiling():
+            _check_unwritten(schema.name, getattr(ctx, "witnesses", ()))
         found = gradients(needed, *live, *ctx.saved_tensors, *ctx.options)
         return (None, *found, *[None] * len(ctx.options))
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     return type(schema.name.title().replace("_", ""), (torch.autograd.Function,), methods)
+
+
+def _prepare_to_save(ctx: Any, tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
+    """PyTorch's own steps often save a new tensor where we save their input."""
+    saved = list(tensors)
+    for index, x in enumerate(saved):
+        if x is not None and x.is_inference():  # Autograd refuses to save one.
+            saved[index] = x.clone()
+    if private.saved_tensor_hook():
+        # Under such a hook, as in a checkpoint, autograd no longer notices a later write.
+        ctx.witnesses = [_witness(x) for x in saved if type(x) is Tensor]
+    return saved
+
+
+def _witness(x: Tensor) -> tuple[Tensor, int]:
+    """A tensor that counts the writes to x but holds none of its memory, and the count now."""
+    witness = x.detach()
+    witness.data = x.new_empty(0)
+    return witness, private.version_of(witness)
+
+
+def _check_unwritten(operator: str, witnesses: Sequence[tuple[Tensor, int]]) -> None:
+    for witness, version in witnesses:
+        if private.version_of(witness) != version:
+            raise RuntimeError(
+                f"{operator}: a tensor that its backward needs has been modified by an inplace "
+                "operation"
+            )
 
 
 def derivative_of_formula(

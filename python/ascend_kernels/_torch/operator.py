@@ -97,15 +97,27 @@ class Operator(Generic[_Result]):
         private.scripted_as_operator(function, f"ascend::{self._entry.name}")
         return function
 
-    def try_inference(self, *args: Any) -> _Result | None:
-        """The kernel's result, or None for any but a valid eager call with gradients off.
+    def try_kernel(self, *args: Any) -> _Result | None:
+        """The kernel's result, or None for any but a valid eager call that nobody is watching.
 
         A caller that has a slower way thus needs no checks of its own.
         """
-        if torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled():
+        if torch.compiler.is_dynamo_compiling() or private.is_watched():
             return None
-        is_direct = self._entry.can_skip_dispatcher()
-        return self.kernel.try_call(choice.ready, args) if is_direct else None
+        if not self._entry.has_only_our_kernels():
+            return None
+        if not needs_gradient(args):
+            return self.kernel.try_call(choice.ready, args)  # type: ignore[no-any-return]
+        runs = self._training or self
+        if private.is_key_excluded(_AUTOGRAD) or not (
+            runs is self or runs._entry.has_only_our_kernels()
+        ):
+            return None
+        result: Any = runs.kernel.try_call(choice.ready, args)
+        if result is not None:
+            result = runs._attach((result,), *args)
+            result = result if runs is self else result[self._our_outputs]
+        return result  # type: ignore[no-any-return]
 
     def in_backward(self, *args: Any) -> Any:
         """A call from another operator's `backward`, whose result autograd will round."""
@@ -115,18 +127,8 @@ class Operator(Generic[_Result]):
 
     @private.never_compiled
     def _call_eagerly(self, args: tuple[Any, ...]) -> Any:
-        if self._entry.can_skip_dispatcher():
-            if not needs_gradient(args):
-                result = self.kernel.try_call(choice.ready, args)
-                if result is not None:
-                    return result
-            elif not private.is_key_excluded(_AUTOGRAD):
-                runs = self._training or self
-                if runs is self or runs._entry.has_only_our_kernels():
-                    result = runs.kernel.try_call(choice.ready, args)
-                    if result is not None:
-                        result = runs._attach((result,), *args)
-                        return result if runs is self else result[self._our_outputs]
+        if (result := self.try_kernel(*args)) is not None:
+            return result
         self._entry.refuse_nested(args)
         if private.is_jit_tracing() and exports_to_onnx():
             # Our checks read traced sizes, but nothing that they decide goes into the graph.

@@ -514,17 +514,27 @@ def dtensor_internals() -> SimpleNamespace:
 
 
 _module = vars(torch.nn.modules.module)
+# Where a module keeps the attributes that its `__getattr__` finds.
+MODULE_REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
-def has_hooks(module: torch.nn.Module) -> bool:
+def has_hooks(module: torch.nn.Module, *, own_only: bool = False) -> bool:
     """Whether a call of `module` runs a hook: its own, or one registered for every module."""
-    return bool(
+    if (
         module._forward_hooks
         or module._forward_pre_hooks
         or module._backward_hooks
         or module._backward_pre_hooks
-        or _module["_global_forward_hooks"]
+    ):
+        return True
+    return not own_only and bool(
+        _module["_global_forward_hooks"]
         or _module["_global_forward_pre_hooks"]
         or _module["_global_backward_hooks"]
         or _module["_global_backward_pre_hooks"]
     )
+
+
+def version_of(x: Tensor) -> int:
+    """It rises at each write in place, to x or to any view of its memory."""
+    return x._version

@@ -47,8 +47,9 @@ def _drawing_layers(module: str) -> frozenset[type] | None:
 
 def _may_draw(kind: type) -> bool:
     homes = [base.__module__ for base in kind.__mro__]
-    if hasattr(kind, "forward"):  # Somebody may have replaced it.
-        homes.append(getattr(kind.forward, "__globals__", {}).get("__name__", ""))
+    # Somebody may have replaced it, even in the base to which a patched layer hands its calls.
+    forwards = [vars(base)["forward"] for base in kind.__mro__ if "forward" in vars(base)]
+    homes += [getattr(forward, "__globals__", {}).get("__name__", "") for forward in forwards]
     found = map(_drawing_layers, homes)
     return any(layers is None or not layers.isdisjoint(kind.__mro__) for layers in found)
 

@@ -6,9 +6,11 @@ import ast
 import copy
 from collections.abc import Callable
 
+from . import writing
 from .graph import Graph
-from .run import NESTED, Run, is_divisible
-from .scope import Scope, names
+from .run import Run
+from .scope import Scope
+from .syntax import NESTED, is_divisible, names
 
 Tests = tuple[ast.expr, ...]
 
@@ -18,6 +20,12 @@ def negated(test: ast.expr) -> ast.expr:
         case ast.Compare(left, [ast.Is()], right):
             return ast.Compare(left, [ast.IsNot()], right)
     return ast.UnaryOp(ast.Not(), test)
+
+
+def has_hidden_variables(tree: ast.FunctionDef) -> bool:
+    """Whether a call could read or assign the function's variables without naming them."""
+    declared = any(isinstance(node, ast.Global | ast.Nonlocal) for node in ast.walk(tree))
+    return declared or not {"locals", "vars", "eval", "exec"}.isdisjoint(names(tree))
 
 
 class Walker:
@@ -41,12 +49,8 @@ class Walker:
         outer = self._shared
         self._shared = set()
         for node in nodes:
-            if isinstance(node, (*NESTED, ast.Try)):
+            if isinstance(node, (*NESTED, ast.ClassDef, ast.Try)):
                 self._shared |= set(names(node)) - _parameters(node)
-            elif isinstance(node, ast.Global | ast.Nonlocal):
-                self._shared |= set(node.names)
-        if {"locals", "vars", "eval", "exec"} & set(names(tree)):
-            self._shared |= self.scope.locals
         tree.body = self._block(tree.body, set(), tests)
         self._shared = outer
 
@@ -88,8 +92,10 @@ class Walker:
             targets += getattr(closing, "targets", [])
             live = live | later | set(names(*body[end:], *targets))
         graph = Graph(run, live, closing)
-        changed = bool(run.steps) and self.on_run(graph, tests)
-        return graph.statements() if changed else body[start:end], end
+        if not (graph.steps and self.on_run(graph, tests)):
+            return body[start:end], end
+        self.scope.assume(run.assumptions)
+        return writing.statements(graph), end
 
     def _compound(self, statement: ast.stmt, later: set[str], tests: Tests) -> None:
         match statement:

@@ -1,4 +1,4 @@
-"""A finished run: cutting a computation out of it, and turning it back into statements."""
+"""A finished run, and cutting a computation out of it."""
 
 from __future__ import annotations
 
@@ -9,12 +9,8 @@ from typing import Any
 
 from . import source
 from .run import Run
-from .scope import load, substitute
 from .steps import Step
-
-CASTS = frozenset({"float", "to", "type_as", "dtype"})
-# A larger literal may be a size or a limit that no probe reaches.
-_LARGEST_LITERAL = 5
+from .syntax import load
 
 
 @dataclass
@@ -27,12 +23,23 @@ class Cut:
 
 
 class Graph:
+    """`live` are the variables that later code may read, and `closing` is a last statement."""
+
     def __init__(self, run: Run, live: Collection[str], closing: ast.stmt | None) -> None:
-        self.run, self.scope, self.steps = run, run.scope, run.steps
-        self.producer, self.inputs, self.users = run.producer, run.inputs, run.users
+        self.run, self.scope, self.closing = run, run.scope, closing
+        self.steps = [step for step in run.steps if step.op != "gone"]
         self.kept = {name: value for name, value in run.values.items() if name in live}
-        self._closing = closing
         self.outputs = self.scope.variables(*self.kept.values(), *filter(None, [closing]))
+
+    def producer(self, node: ast.expr | str) -> Step | None:
+        name = getattr(node, "id", node)
+        return next((step for step in self.steps if name in step.targets), None)
+
+    def inputs(self, step: Step) -> list[str]:
+        return [name for name in step.reads if name in self.scope.locals]
+
+    def users(self, name: str) -> list[Step]:
+        return [step for step in self.steps if name in step.reads]
 
     def operands(self, step: Step | None, *ops: str) -> list[str]:
         """The variables that a step reads, if it is one of `ops`."""
@@ -40,28 +47,33 @@ class Graph:
             return []
         return [name for node in step.operands for name in self.scope.variables(node)]
 
+    def origin(self, node: ast.expr | str) -> ast.expr:
+        """The expression that gave a value, such as `self.weight`."""
+        step = self.producer(node)
+        if step and not step.unpacks:
+            return step.value
+        return load(node) if isinstance(node, str) else node
+
+    def between(self, first: Step, last: Step) -> list[Step]:
+        return self.steps[self.steps.index(first) + 1 : self.steps.index(last)]
+
     def cut(self, root: Step, leaves: Sequence[str], ops: Collection[str]) -> Cut | None:
-        """None if root needs another value or operation, or a side effect could come between."""
+        """None if root needs another value or operation, or a write could come between.
+
+        A global or an attribute is a step of its own, so it is a leaf or it is not in the cut.
+        """
         found, wanted = {root}, self.inputs(root)
         while wanted:
             if (name := wanted.pop()) not in leaves:
-                if (step := self.producer(name)) is None:
+                if (step := self.producer(name)) is None or step.op not in ops:
                     return None
                 wanted += [] if step in found else self.inputs(step)
                 found.add(step)
         steps = [step for step in self.steps if step in found]
-        span = self.steps[self.steps.index(steps[0]) : self.steps.index(root)]
-        if root.unpacks or any(step.op is None for step in span):
+        if root.unpacks or root.op not in ops:
             return None
-        literals = [
-            node.value
-            for step in steps
-            for node in ast.walk(ast.Module(step.statements(), []))
-            if isinstance(node, ast.Constant)
-        ]
-        if any(isinstance(v, str) or (type(v) is int and v > _LARGEST_LITERAL) for v in literals):
-            return None
-        return Cut(root, list(leaves), steps) if all(step.op in ops for step in steps) else None
+        may_write = any(step.op is None for step in self.between(steps[0], root))
+        return None if may_write else Cut(root, list(leaves), steps)
 
     def function(self, cut: Cut) -> Callable[..., Any]:
         """The original code of a cut, as a function of its leaves."""
@@ -69,42 +81,12 @@ class Graph:
         tree.body[:0] = [statement for step in cut.steps for statement in step.statements()]
         return source.build(self.scope.function, tree)
 
-    def replace(self, cut: Cut, function: object, *arguments: ast.expr) -> None:
+    def replace(self, cut: Cut, function: Callable[..., Any], *arguments: ast.expr) -> None:
         """Makes the root a call of `function`, and drops the steps that only it needed."""
         root = cut.root
         root.value, root.op, root.before = self.scope.call(function, *arguments), "ours", []
         root.operands = list(arguments)
         for step in reversed(cut.steps[:-1]):
-            if not any(name in self.outputs or self.users(name) for name in step.targets):
+            is_used = any(name in self.outputs or self.users(name) for name in step.targets)
+            if step in self.steps and not is_used:
                 self.steps.remove(step)
-
-    def statements(self) -> list[ast.stmt]:
-        """Each value is deleted after its last use, so that no tensor outlives the original's."""
-        own = [name for step in self.steps for name in step.targets]
-        last = {name: step for step in self.steps for name in (*step.targets, *self.inputs(step))}
-        result: list[ast.stmt] = []
-        for step in self.steps:
-            done = [name for name in own if last[name] is step and name not in self.outputs]
-            result += [*step.statements(), *_delete(done, step.line)]
-        closing = self._closing
-        line = self.steps[-1].line
-        variables, values = list(self.kept), list(self.kept.values())
-        # The closing statement comes after these variables change, and may need an old value.
-        for name in set(self.scope.variables(*filter(None, [getattr(closing, "value", None)]))):
-            if name in self.kept:
-                variables.append(old := self.scope.temporary())
-                values.append(load(name))
-                own.append(old)
-                self.outputs.append(old)
-                closing.value = substitute(closing.value, {name: load(old)})  # type: ignore[union-attr]
-        if variables:
-            result += Step(
-                variables, ast.Tuple(values, ast.Load()), line, unpacks=True
-            ).statements()
-        result += filter(None, [closing])
-        return result + _delete([name for name in own if name in self.outputs], line)
-
-
-def _delete(variables: list[str], line: ast.AST) -> list[ast.stmt]:
-    targets: list[ast.expr] = [ast.Name(name, ast.Del()) for name in variables]
-    return [ast.copy_location(ast.Delete(targets), line)] if targets else []

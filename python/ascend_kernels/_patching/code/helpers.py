@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import ast
-from types import FunctionType
+from types import FunctionType, MethodType
 
-from .scope import Scope, names
+from .scope import Scope
 from .source import UnreadableError, names_in, parse
+from .syntax import names
 
-_RESHAPING = {"view", "reshape", "unsqueeze", "shape", "ndim", "dim", "enumerate", "len", "range"}
+_RESHAPING = {"view", "reshape", "unsqueeze", "shape", "ndim", "dim"}
+_BUILTINS = {"enumerate", "len", "range"}
 _WRITES = (ast.AugAssign, ast.Delete, ast.Global, ast.Nonlocal)
 
 
-def _definition(helper: object) -> ast.FunctionDef | None:
-    if not isinstance(helper, FunctionType) or helper.__closure__ is not None:
+def definition(helper: object) -> ast.FunctionDef | None:
+    if type(helper) is not FunctionType or helper.__closure__ is not None:
         return None
     try:
         return parse(helper)
     except UnreadableError:
         return None
+
+
+def body_and_result(tree: ast.FunctionDef) -> tuple[list[ast.stmt], ast.expr] | None:
+    """The statements of a function that ends by returning something, and what it returns."""
+    *body, last = tree.body[bool(ast.get_docstring(tree)) :] or [tree]
+    return (body, last.value) if isinstance(last, ast.Return) and last.value else None
 
 
 def expandable(
@@ -28,36 +36,42 @@ def expandable(
     callee, arguments = call.func, call.args
     if len(arguments) != 1 or call.keywords or isinstance(arguments[0], ast.Starred):
         return None
-    if isinstance(callee, ast.Attribute) and scope.is_self(callee.value):
-        helper, arguments = scope.method(callee.attr), [callee.value, *arguments]
-    else:
-        helper = scope.subject.ask(lambda _: scope.outer(callee))
-    if not (
-        isinstance(helper, FunctionType)
+    helper = scope.value(callee)
+    if type(helper) is MethodType and isinstance(callee, ast.Attribute):
+        if not (scope.is_self(callee.value) and helper.__self__ is scope.subject.instance):
+            return None
+        helper, arguments = helper.__func__, [callee.value, *arguments]
+    # The helper's globals must mean the same where its statements are going.
+    hiding = scope.locals | set(scope.function.__code__.co_freevars)
+    if (
+        type(helper) is FunctionType
         and helper.__globals__ is scope.function.__globals__
         and helper.__code__.co_argcount == len(arguments)
-        and scope.locals.isdisjoint(set(helper.__code__.co_names) & helper.__globals__.keys())
-        and (tree := _definition(helper))
+        and (tree := definition(helper))
+        and hiding.isdisjoint(set(names(tree)) - set(helper.__code__.co_varnames))
         and not (tree.args.vararg or tree.args.kwarg or tree.args.kwonlyargs)
+        and (parts := body_and_result(tree))
     ):
-        return None
-    *body, last = tree.body[bool(ast.get_docstring(tree)) :] or [tree]
-    if not isinstance(last, ast.Return) or last.value is None or helper.__name__ in names(last):
-        return None
-    return helper, arguments, body, last.value
+        return helper, arguments, *parts
+    return None
 
 
-def only_reshapes(scope: Scope, call: ast.Call) -> bool:
+def only_reshapes(helper: object) -> bool:
     """Whether a call can do no more than read shapes and take views, as for a table's axes."""
-    helper = scope.outer(call.func)
-    if not isinstance(helper, FunctionType) or not names_in(helper.__code__) <= _RESHAPING:
+    if type(helper) is not FunctionType or not _BUILTINS.isdisjoint(helper.__globals__):
         return False
-    if (tree := _definition(helper)) is None:
+    known = _RESHAPING | _BUILTINS
+    if not names_in(helper.__code__) <= known or (tree := definition(helper)) is None:
         return False
     for node in ast.walk(tree):
         stores = isinstance(getattr(node, "ctx", None), ast.Store)
         if isinstance(node, _WRITES) or (stores and not isinstance(node, ast.Name | ast.Tuple)):
             return False
-        if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] not in _RESHAPING:
-            return False
+        if isinstance(node, ast.Call):
+            callee = node.func
+            if (
+                getattr(callee, "attr", "") not in _RESHAPING
+                and ast.unparse(callee) not in _BUILTINS
+            ):
+                return False
     return True

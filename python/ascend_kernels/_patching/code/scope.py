@@ -4,52 +4,39 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
-import inspect
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from importlib.util import resolve_name
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
+from ..._torch.private import constant_while_compiling
 from . import source
+from .objects import ABSENT, UNKNOWN, has_plain_lookup, identity, is_a, peek, state_of
+from .syntax import dotted, load, names
 
-_Node = TypeVar("_Node", bound=ast.AST)
 _Answer = TypeVar("_Answer")
+Reader = Callable[[Any], Any]
+_MISSING = (AttributeError, NameError)
 
 
 class Subject:
-    """The object whose methods are being rewritten, and all that the result depends on.
+    """The object whose methods are being rewritten, and all that was asked about it.
 
-    Another object that gives the same answers can share the result.
+    Another object that gives the same answers can share the result. No answer makes rewritten
+    code right: the code checks that for itself, at each call.
     """
 
-    def __init__(self, instance: object) -> None:
+    def __init__(self, instance: Any) -> None:
         self.instance = instance
-        self.answers: list[tuple[Callable[[Any], object], object]] = []
+        self.answers: dict[Hashable, tuple[Callable[[Any], object], object]] = {}
 
-    def ask(self, question: Callable[[Any], _Answer]) -> _Answer:
-        answer = question(self.instance)
-        self.answers.append((question, answer))
-        return answer
-
-
-def names(*nodes: ast.AST) -> list[str]:
-    found = (n.id for node in nodes for n in ast.walk(node) if isinstance(n, ast.Name))
-    return list(dict.fromkeys(found))
-
-
-def load(name: str) -> ast.Name:
-    return ast.Name(name, ast.Load())
-
-
-def substitute(node: _Node, values: Mapping[str, ast.expr]) -> _Node:
-    class Substitute(ast.NodeTransformer):
-        def visit_Name(self, name: ast.Name) -> ast.expr:
-            return values.get(name.id, name) if isinstance(name.ctx, ast.Load) else name
-
-    return Substitute().visit(copy.deepcopy(node))  # type: ignore[no-any-return]
+    def ask(self, key: Hashable, question: Callable[[Any], _Answer]) -> _Answer:
+        """`question` takes a subject. Neither it nor its answer may hold on to one."""
+        if key not in self.answers:
+            self.answers[key] = question, question(self)
+        return self.answers[key][1]  # type: ignore[return-value]
 
 
 class Scope:
@@ -57,20 +44,21 @@ class Scope:
         self.function, self.subject = function, subject
         self.tree = source.parse(function)
         self.constants: dict[str, object] = {}
+        # The rewritten function runs only while each of these expressions is true.
+        self.assumptions: dict[str, None] = {}
+        self.functions: list[FunctionType] = []  # And while none of these has been edited.
         self._count = itertools.count()
-        self._imports: dict[str, tuple[str, str]] = {}
-        stored: set[str] = set()
-        for node in (n for statement in self.tree.body for n in ast.walk(statement)):
-            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-                stored.add(node.id)
-            elif isinstance(node, ast.arg | ast.FunctionDef):
-                stored.add(node.arg if isinstance(node, ast.arg) else node.name)
-            elif isinstance(node, ast.ImportFrom):
-                path = "." * node.level + (node.module or "")
-                module = resolve_name(path, function.__globals__.get("__package__"))
-                self._imports |= {a.asname or a.name: (module, a.name) for a in node.names}
-        self.parameters = [n.arg for n in ast.walk(self.tree.args) if isinstance(n, ast.arg)]
-        self.locals = stored | set(self.parameters)
+        self._taken = {*names(self.tree), *function.__code__.co_freevars}
+        self.locals = source.variables_in(function.__code__)
+        nodes = [node for statement in self.tree.body for node in ast.walk(statement)]
+        self._imports = {
+            alias.asname or alias.name: ("." * node.level + (node.module or ""), alias.name)
+            for node in nodes
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+        }
+        stored = {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load}
+        stored |= {node.arg for node in nodes if isinstance(node, ast.arg)}
         first = next(iter(self.tree.args.posonlyargs + self.tree.args.args), None)
         self.self_name = first.arg if is_method and first and first.arg not in stored else None
 
@@ -78,9 +66,21 @@ class Scope:
         self.locals.add(name := f"_ascend_{next(self._count)}")
         return name
 
-    def call(self, function: object, *arguments: ast.expr) -> ast.Call:
-        self.constants[name := f"_ascend_{next(self._count)}"] = function
-        return ast.Call(load(name), list(arguments), [])
+    def fresh(self, word: str) -> str:
+        """A name like `word` that means nothing yet."""
+        used = self._taken, self.locals, self.function.__globals__, vars(builtins)
+        options = itertools.chain([word], (f"{word}_{n}" for n in itertools.count(2)))
+        self._taken.add(name := next(it for it in options if not any(it in u for u in used)))
+        return name
+
+    def constant(self, value: object, word: str = "known") -> str:
+        """The name by which the rewritten function and its assumptions know this object."""
+        name = next((name for name, known in self.constants.items() if known is value), None)
+        self.constants[name := name or self.fresh(word)] = value
+        return name
+
+    def call(self, function: Callable[..., Any], *arguments: ast.expr) -> ast.Call:
+        return ast.Call(load(self.constant(function, function.__name__)), list(arguments), [])
 
     def variables(self, *nodes: ast.AST) -> list[str]:
         return [name for name in names(*nodes) if name in self.locals]
@@ -88,37 +88,87 @@ class Scope:
     def is_self(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Name) and node.id == self.self_name
 
-    def outer(self, node: ast.expr) -> object:
-        """The value of `name` or `module.name` from outside the function, or else None."""
-        if isinstance(node, ast.Attribute):
-            base = self.outer(node.value)
-            return getattr(base, node.attr, None) if isinstance(base, ModuleType) else None
-        if not isinstance(node, ast.Name) or node.id in self.locals:
+    def reader(self, node: ast.AST, *, plainly: bool = False) -> Reader | None:
+        """For `self.a.b`, or `a.b` from outside the function: what it stands for in an instance.
+
+        With `plainly`, that is UNKNOWN wherever the read itself would run code.
+        """
+        root, *attributes = dotted(node) or [""]
+        function, is_self, imported = self.function, root == self.self_name, self._imports.get(root)
+        if not root or (root in self.locals and not (is_self or (imported and not plainly))):
             return None
-        if node.id in self._imports:
-            module, name = self._imports[node.id]
-            return getattr(sys.modules.get(module), name, None)
-        spaces = source.closure_of(self.function), self.function.__globals__, vars(builtins)
-        return next((space[node.id] for space in spaces if node.id in space), None)
 
-    def method(self, name: str) -> object:
-        """The subject's attribute of this name, unbound. No property runs."""
+        def read(instance: Any) -> Any:
+            if is_self:
+                value = instance
+            elif imported:
+                home = resolve_name(imported[0], function.__globals__.get("__package__") or "?")
+                value = state_of(sys.modules.get(home)).get(imported[1], UNKNOWN)
+            else:
+                spaces = source.closure_of(function), function.__globals__, vars(builtins)
+                value = next((space[root] for space in spaces if root in space), ABSENT)
+            for name in attributes:
+                if is_a(value, ModuleType):  # A lazy module would import what it lacks.
+                    value = state_of(value).get(name, UNKNOWN)
+                else:
+                    is_hidden = plainly and not has_plain_lookup(value)
+                    value = UNKNOWN if is_hidden else peek(value, name)
+            return value
 
-        def question(instance: object) -> object:
-            hidden = name in vars(instance) and name != "forward"
-            return None if hidden else inspect.getattr_static(type(instance), name, None)
+        return read
 
-        return self.subject.ask(question)
+    def ask(self, node: ast.AST, question: Callable[[Any], _Answer]) -> _Answer:
+        """The answer for the value of a plain dotted name, or else for UNKNOWN."""
+        if (read := self.reader(node, plainly=True)) is None:
+            return question(UNKNOWN)
+        key = id(self.function), *dotted(node), question
+        return self.subject.ask(key, lambda subject: question(read(subject.instance)))
 
-    def setting(self, node: ast.expr) -> Callable[[Any], Any] | None:
-        """Evaluates `node` for a given subject, if it depends on no argument and calls nothing."""
-        calls: Iterable[ast.Call] = (n for n in ast.walk(node) if isinstance(n, ast.Call))
-        if set(self.variables(node)) - {self.self_name} or any(
-            self.outer(call.func) not in (getattr, hasattr, isinstance) for call in calls
-        ):
-            return None
-        code = compile(ast.unparse(node), "<setting>", "eval")
-        closure = source.closure_of(self.function)
-        return lambda it: eval(
-            code, self.function.__globals__, closure | {self.self_name or "": it}
-        )
+    def value(self, node: ast.AST) -> Any:
+        """What a plain dotted name stands for, or UNKNOWN. Only for code, which layers share."""
+        read = self.reader(node, plainly=True)
+        found = read(self.subject.instance) if read else UNKNOWN
+        if callable(found):
+            self.ask(node, identity)
+        return found
+
+    def sameness(self, node: ast.expr, value: object) -> list[str]:
+        """The assumptions by which a dotted name still stands for `value`."""
+        text = ast.unparse(node)
+        if type(value) is MethodType:
+            owner = ast.unparse(getattr(node, "value", node))
+            bound = [f"{text}.__self__ is {owner}"]
+            return bound + self.sameness(ast.Attribute(node, "__func__"), value.__func__)
+        if type(value) is FunctionType:
+            self.functions.append(value)
+        return [f"{text} is {self.constant(value)}"]
+
+    def assume(self, assumptions: Iterable[str]) -> None:
+        self.assumptions |= dict.fromkeys(assumptions)
+
+    def check(self) -> Callable[[Any], bool]:
+        """A function of an instance, which says whether the assumptions hold now."""
+        unedited = self.constant(_unedited([self.function, *self.functions]), "unedited")
+        text = f"""def assumptions_hold({self.self_name or self.fresh("instance")}):
+            try: return {" and ".join([*self.assumptions, f"{unedited}()"])}
+            except {self.constant(_MISSING)}: return False"""
+        tree: Any = ast.parse(text).body[0]
+        return source.build(self.function, tree, self.constants)
+
+
+def _unedited(functions: list[FunctionType]) -> Callable[[], bool]:
+    """A notebook's reload, for one, changes a function where it stands."""
+    parts = [
+        (it, it.__code__, it.__defaults__, it.__kwdefaults__) for it in dict.fromkeys(functions)
+    ]
+
+    @constant_while_compiling  # Dynamo itself compiles again when a function's code changes.
+    def unedited() -> bool:
+        for function, code, defaults, keywords in parts:
+            if function.__code__ is not code or function.__defaults__ is not defaults:
+                return False
+            if function.__kwdefaults__ is not keywords:
+                return False
+        return True
+
+    return unedited

@@ -5,15 +5,18 @@ import __future__
 
 import ast
 import copy
-import dis
-import inspect
+import functools
 import linecache
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-_NAMED = {*dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hasconst, *dis.hascompare}
-_ARITHMETIC = ("BINARY", "UNARY", "INPLACE", "IS_", "CONTAINS", "LOAD_SMALL_INT")
+from .objects import state_of
+from .syntax import clone
+
+_FUTURE = __future__.annotations.compiler_flag
 
 
 class UnreadableError(Exception):
@@ -23,36 +26,61 @@ class UnreadableError(Exception):
 def parse(function: FunctionType) -> ast.FunctionDef:
     """The definition, without what ran when it was defined: decorators, defaults, annotations."""
     code = function.__code__
-    lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno - 1 :]
-    if not lines or code.co_name == "<lambda>":
+    linecache.checkcache(code.co_filename)
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if not text or code.co_name == "<lambda>":
         raise UnreadableError(f"the source of {code.co_name} is not available")
-    indented = lines[0][0] in " \t"
-    try:
-        tree = ast.parse("if 1:\n" * indented + "".join(inspect.getblock(lines)))
-        node = next(n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef))
-        ast.increment_lineno(node, code.co_firstlineno - 1 - indented)
-        node.decorator_list, node.returns, node.args.defaults = [], None, []
-        node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
-        for argument in ast.walk(node.args):
-            if isinstance(argument, ast.arg):
-                argument.annotation = None
-        if list(_meaning(build(function, node).__code__)) == list(_meaning(code)):
-            return node
-    except (SyntaxError, StopIteration):
-        pass
-    raise UnreadableError(f"the source of {code.co_name} is not the code that is running")
+    if (node := _definition(text, code)) is None:
+        raise UnreadableError(f"the source of {code.co_name} is not the code that is running")
+    node = clone(node)
+    node.decorator_list, node.returns, node.args.defaults = [], None, []
+    node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+    for argument in ast.walk(node.args):
+        if isinstance(argument, ast.arg):
+            argument.annotation = None
+    if names_in(build(function, node).__code__) != names_in(code):
+        raise UnreadableError(f"{code.co_name} uses a name that is private to its class")
+    return node
 
 
-def _meaning(code: CodeType) -> Iterator[object]:
-    """The instructions, less those that depend on what else the file holds."""
-    for instruction in dis.get_instructions(code):
-        value = instruction.argval
-        if isinstance(value, CodeType):
-            yield from _meaning(value)
-        elif instruction.opname.startswith(_ARITHMETIC):
-            yield instruction.opname, instruction.arg
-        elif instruction.opcode in _NAMED and "<locals>" not in str(value):
-            yield value
+def _definition(text: str, code: CodeType) -> ast.FunctionDef | None:
+    """The definition in `text` that compiles to this very code, instruction for instruction."""
+    flags = code.co_flags & _FUTURE
+    with suppress(SyntaxError, ValueError):
+        body, whole = _compiled_file(text, flags)
+        top = next((it for it in body if code.co_firstlineno <= (it.end_lineno or 0)), ast.Pass())
+        # A notebook compiles each statement of a cell by itself, which gives other instructions.
+        if code in _nested(whole) or code in _nested(_compile([top], "", flags)):
+            found = [node for node in ast.walk(top) if isinstance(node, ast.FunctionDef)]
+            starts = {
+                min([node.lineno, *(it.lineno for it in node.decorator_list)]): node
+                for node in found
+            }
+            return starts.get(code.co_firstlineno)
+    return None
+
+
+@functools.lru_cache(maxsize=8)
+def _compiled_file(text: str, flags: int) -> tuple[list[ast.stmt], CodeType]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        body = ast.parse(text).body
+    return body, _compile(body, "", flags)
+
+
+def _compile(body: list[ast.stmt], filename: str, flags: int) -> CodeType:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Its author saw them when the file was imported.
+        code: CodeType = compile(ast.Module(body, []), filename, "exec", flags, dont_inherit=True)
+    return code
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of every function inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
 
 
 def build(
@@ -62,41 +90,65 @@ def build(
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     cells |= {name: CellType(value) for name, value in (constants or {}).items()}
-    outer: Any = ast.parse(f"def outer({', '.join(cells)}): pass")
+    outer: Any = ast.parse(f"def outer({', '.join(cells)}): pass").body[0]
     # Under its own name, the function would hide a global of that name.
-    outer.body[0].body = [renamed := copy.copy(node)]
+    outer.body = [renamed := copy.copy(node)]
     renamed.name = "<rewritten>"
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    new = compile(ast.fix_missing_locations(outer), code.co_filename, "exec", flags, True)
-    for _ in range(2):
-        new = next(constant for constant in new.co_consts if isinstance(constant, CodeType))
+    _, _, new, *_ = _nested(
+        _compile([ast.fix_missing_locations(outer)], code.co_filename, code.co_flags & _FUTURE)
+    )
     closure = tuple(cells[name] for name in new.co_freevars)
-    return FunctionType(new.replace(co_name=code.co_name), function.__globals__, None, (), closure)
+    return FunctionType(new.replace(co_name=node.name), function.__globals__, None, (), closure)
 
 
-def redecorate(decorated: FunctionType, innermost: FunctionType) -> FunctionType:
-    """A copy of `decorated` whose decorators, if it has any, end by calling `innermost`."""
-    inner = getattr(decorated, "__wrapped__", None)
-    twin, attributes = innermost, {}
-    if inner is not None:
-        cells = getattr(decorated, "__closure__", None) or ()
-        if CellType(inner) not in cells:
-            raise UnreadableError(f"{inner.__name__} has a decorator that we cannot see through")
-        attributes["__wrapped__"] = new = redecorate(inner, innermost)
-        closure = tuple(CellType(new) if cell == CellType(inner) else cell for cell in cells)
+def wrapped_by(decorated: Any) -> list[Any]:
+    """A function, what it decorates, what that decorates, and so on."""
+    chain = [decorated]
+    while (inner := state_of(chain[-1]).get("__wrapped__")) is not None:
+        if any(inner is outer for outer in chain):
+            break
+        chain.append(inner)
+    return chain
+
+
+def redecorate(chain: list[Any], innermost: FunctionType) -> FunctionType:
+    """A copy of the first of `wrapped_by`'s functions, which ends by calling `innermost`."""
+    decorated, twin, attributes = chain[0], innermost, {}
+    if len(chain) > 1:
+        cells = closure_of(decorated) if type(decorated) is FunctionType else {}
+        places = {name for name, value in cells.items() if value is chain[1]}
+        if not places:
+            raise UnreadableError(f"{twin.__name__} has a decorator that we cannot see through")
+        attributes["__wrapped__"] = inner = redecorate(chain[1:], innermost)
+        named = zip(decorated.__code__.co_freevars, decorated.__closure__, strict=True)
+        closure = tuple(CellType(inner) if name in places else cell for name, cell in named)
         twin = FunctionType(decorated.__code__, decorated.__globals__, None, None, closure)
-    for name in ("defaults", "kwdefaults", "name", "qualname", "doc", "annotations"):
+    for name in ("defaults", "kwdefaults", "name", "qualname", "module", "doc", "annotations"):
         setattr(twin, f"__{name}__", getattr(decorated, f"__{name}__"))
     vars(twin).update(vars(decorated), **attributes)
     return twin
 
 
 def closure_of(function: FunctionType) -> dict[str, Any]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The variable is not assigned.
+            values[name] = cell.cell_contents
+    return values
 
 
 def names_in(code: CodeType) -> set[str]:
     """The globals and attributes that the code names. This needs no source."""
-    nested = (names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
-    return set(code.co_names).union(*nested)
+    return {name for each in _nested(code) for name in each.co_names}
+
+
+def variables_in(code: CodeType) -> set[str]:
+    """The local variables of the code, and of every function inside it."""
+    return {name for each in _nested(code) for name in (*each.co_varnames, *each.co_cellvars)}
+
+
+def text(tree: ast.FunctionDef) -> str:
+    """For people to read."""
+    shown = copy.copy(tree)
+    shown.body = tree.body[ast.get_docstring(tree) is not None :]
+    return ast.unparse(ast.fix_missing_locations(shown))

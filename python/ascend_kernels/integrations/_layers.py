@@ -1,0 +1,135 @@
+"""What `patch` must know of Transformers, Diffusers and their helpers, beyond their source."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from torch import nn
+
+from .._torch.private import has_hooks
+
+PACKAGES = ("torch", "transformers", "diffusers")
+# The modules whose classes are patched without being asked for.
+LAYERS = ("transformers.models.", "diffusers.models.", "torch.nn.modules.normalization")
+# The modules whose functions belong to those layers, and not to a framework around them.
+LAYER_CODE = (*LAYERS, "transformers.integrations.moe")
+# Transformers' grouped and batched experts run in place of forward, and call this method.
+EXPERTS_GATE = "_apply_gate"
+# The ways of running experts that call the layer's own gating.
+OPEN_EXPERTS = (None, "eager", "auto", "batched_mm", "grouped_mm")
+EXPERTS_SETTING = "_experts_implementation_internal"  # in the layer's `config`
+_PROJECTIONS = ("torch.nn.modules.linear", "peft.tuners.", "bitsandbytes.nn.", "transformers.")
+
+
+def _loaded(module: str, name: str) -> Any:
+    """A library's class, if the user has imported it. Nothing is imported to find out."""
+    return vars(sys.modules[module]).get(name) if module in sys.modules else None
+
+
+def _derives(cls: type, module: str, name: str) -> bool:
+    base = _loaded(module, name)
+    return any(each is base for each in cls.__mro__)
+
+
+def holds_models(cls: type) -> bool:
+    """Whether this is a trainer or a pipeline. TRL's trainers derive from Transformers'."""
+    return (
+        _derives(cls, "transformers.trainer", "Trainer")
+        or _derives(cls, "transformers.pipelines.base", "Pipeline")
+        or _derives(cls, "diffusers.pipelines.pipeline_utils", "DiffusionPipeline")
+        or _derives(cls, "diffusers.modular_pipelines.modular_pipeline", "ModularPipeline")
+    )
+
+
+def checkpoints_by_class(cls: type) -> bool:
+    """Whether its forward stops checkpointing once the instance has another class."""
+    return _derives(cls, "transformers.modeling_layers", "GradientCheckpointingLayer")
+
+
+def wrapped_function(wrapper: Any) -> tuple[Any, Callable[[], bool]] | None:
+    """The `kernels` package puts a function in a module, so that a hub kernel can replace it.
+
+    This gives the function, and a check that calling the module would still run it.
+    """
+    cls = type(wrapper)
+    if not cls.__qualname__.startswith("_create_func_module."):
+        return None
+    forward = cls.forward
+    # A model that is running sends these calls to copies of its own.
+    copies = forward.__globals__.get("_ACTIVE_KERNEL_FUNCS")
+
+    def runs_function() -> bool:
+        if has_hooks(wrapper, own_only=True) or "forward" in wrapper.__dict__:
+            return False
+        active = None if copies is None else copies.get()
+        entry = None if active is None else active.get(id(wrapper))
+        return entry is None or entry[1] is forward
+
+    return inspect.getclosurevars(forward).nonlocals.get("func"), runs_function
+
+
+def activation_in(table: dict[Any, Any], key: object) -> Any:
+    """Transformers' `ACT2FN[key]` makes a new module at each call. Only its own are made here."""
+    entry = dict.get(table, key)
+    if type(table) is not _loaded("transformers.activations", "ClassInstantier"):
+        return entry
+    cls, options = entry if type(entry) is tuple else (entry, {})
+    is_ours = type(cls) is type and cls.__module__.partition(".")[0] in PACKAGES
+    return cls(**options) if is_ours else None
+
+
+def register_subclass(cls: type, subclass: type) -> None:
+    """Diffusers' caches and its layer skipping look a block or a processor up by exact class."""
+    if not cls.__module__.startswith("diffusers."):
+        return
+    for name in ("TransformerBlockRegistry", "AttentionProcessorRegistry"):
+        with suppress(ImportError, AttributeError, ValueError):  # The last: it is not listed.
+            registry = pkgutil.resolve_name(f"diffusers.hooks._helpers:{name}")
+            registry.register(subclass, copy.copy(registry.get(cls)))
+
+
+def held_forward(state: dict[str, Any]) -> str | None:
+    """The attribute, if any, in which an instance keeps a forward that hides its class's."""
+    # Accelerate's hooks (device_map, offloading) take `forward` and then call `_old_forward`.
+    return next((name for name in ("_old_forward", "forward") if name in state), None)
+
+
+def _only_moves_tensors(module: nn.Module) -> bool:
+    """Whether its forward is Accelerate's, which wraps every module of a dispatched model."""
+    state = module.__dict__
+    return (
+        type(state.get("_hf_hook")).__name__ == "AlignDevicesHook"
+        and getattr(state["_old_forward"], "__func__", None) is type(module).forward
+        and getattr(getattr(state["forward"], "func", None), "__name__", "") == "new_forward"
+    )
+
+
+def can_skip(module: nn.Module, own_hooks_only: bool = False) -> bool:
+    """Whether calling `module` would do no more than its class's forward."""
+    if has_hooks(module, own_only=own_hooks_only):
+        return False
+    if "forward" not in module.__dict__:
+        return True
+    return _only_moves_tensors(module) and len(module._parameters) == 0
+
+
+def gives_new_tensors(module: Any) -> bool:
+    """Whether it is a known linear layer, whose result nothing but its caller can reach."""
+    cls = type(module)
+    if cls is not nn.Linear:
+        is_linear = isinstance(module, nn.Module) and "Linear" in cls.__name__
+        if not (is_linear and str(cls.forward.__module__).startswith(_PROJECTIONS)):
+            return False
+        # An adapter that is merged or switched off hands on its base layer's result.
+        base = module._modules.get("base_layer")
+        if base is not None and not gives_new_tensors(base):
+            return False
+    return not has_hooks(module) and (
+        "forward" not in module.__dict__ or _only_moves_tensors(module)
+    )
