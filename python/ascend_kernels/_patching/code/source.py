@@ -6,6 +6,7 @@ import __future__
 import ast
 import copy
 import functools
+import inspect
 import linecache
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,6 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from .objects import state_of
-from .syntax import clone
 
 _FUTURE = __future__.annotations.compiler_flag
 
@@ -27,12 +27,11 @@ def parse(function: FunctionType) -> ast.FunctionDef:
     """The definition, without what ran when it was defined: decorators, defaults, annotations."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if not text or code.co_name == "<lambda>":
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if not lines or code.co_name == "<lambda>":
         raise UnreadableError(f"the source of {code.co_name} is not available")
-    if (node := _definition(text, code)) is None:
+    if not _compiles_to("".join(lines), code) or (node := _definition(lines, code)) is None:
         raise UnreadableError(f"the source of {code.co_name} is not the code that is running")
-    node = clone(node)
     node.decorator_list, node.returns, node.args.defaults = [], None, []
     node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
     for argument in ast.walk(node.args):
@@ -43,36 +42,45 @@ def parse(function: FunctionType) -> ast.FunctionDef:
     return node
 
 
-def _definition(text: str, code: CodeType) -> ast.FunctionDef | None:
-    """The definition in `text` that compiles to this very code, instruction for instruction."""
+def _compiles_to(text: str, code: CodeType) -> bool:
+    """Whether the file gives this very code, instruction for instruction."""
     flags = code.co_flags & _FUTURE
-    with suppress(SyntaxError, ValueError):
-        body, whole = _compiled_file(text, flags)
-        top = next((it for it in body if code.co_firstlineno <= (it.end_lineno or 0)), ast.Pass())
+    try:
+        if code in _nested(_compiled_file(text, flags)):
+            return True
         # A notebook compiles each statement of a cell by itself, which gives other instructions.
-        if code in _nested(whole) or code in _nested(_compile([top], "", flags)):
-            found = [node for node in ast.walk(top) if isinstance(node, ast.FunctionDef)]
-            starts = {
-                min([node.lineno, *(it.lineno for it in node.decorator_list)]): node
-                for node in found
-            }
-            return starts.get(code.co_firstlineno)
-    return None
+        alone = (_compile(ast.Module([it], []), "", flags) for it in _syntax(text).body)
+        return any(code in _nested(statement) for statement in alone)
+    except (SyntaxError, ValueError):
+        return False
+
+
+def _definition(lines: list[str], code: CodeType) -> ast.FunctionDef | None:
+    block = inspect.getblock(lines[code.co_firstlineno - 1 :])
+    is_indented = block[0].lstrip("\f")[0] in " \t"
+    try:
+        node = _syntax("if 1:\n" * is_indented + "".join(block)).body[0]
+    except SyntaxError:
+        return None
+    node = node.body[0] if isinstance(node, ast.If) else node
+    ast.increment_lineno(node, code.co_firstlineno - 1 - is_indented)
+    is_whole = all((line or 0) <= (node.end_lineno or 0) for _, _, line in code.co_lines())
+    return node if isinstance(node, ast.FunctionDef) and is_whole else None
 
 
 @functools.lru_cache(maxsize=8)
-def _compiled_file(text: str, flags: int) -> tuple[list[ast.stmt], CodeType]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        body = ast.parse(text).body
-    return body, _compile(body, "", flags)
+def _compiled_file(text: str, flags: int) -> CodeType:
+    return _compile(text, "", flags)  # type: ignore[no-any-return]
 
 
-def _compile(body: list[ast.stmt], filename: str, flags: int) -> CodeType:
+def _syntax(text: str) -> ast.Module:
+    return _compile(text, "", ast.PyCF_ONLY_AST)  # type: ignore[no-any-return]
+
+
+def _compile(source: str | ast.Module, filename: str, flags: int) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its author saw them when the file was imported.
-        code: CodeType = compile(ast.Module(body, []), filename, "exec", flags, dont_inherit=True)
-    return code
+        return compile(source, filename, "exec", flags, dont_inherit=True)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -90,12 +98,12 @@ def build(
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     cells |= {name: CellType(value) for name, value in (constants or {}).items()}
-    outer: Any = ast.parse(f"def outer({', '.join(cells)}): pass").body[0]
+    outer: Any = ast.parse(f"def outer({', '.join(cells)}): pass")
     # Under its own name, the function would hide a global of that name.
-    outer.body = [renamed := copy.copy(node)]
+    outer.body[0].body = [renamed := copy.copy(node)]
     renamed.name = "<rewritten>"
     _, _, new, *_ = _nested(
-        _compile([ast.fix_missing_locations(outer)], code.co_filename, code.co_flags & _FUTURE)
+        _compile(ast.fix_missing_locations(outer), code.co_filename, code.co_flags & _FUTURE)
     )
     closure = tuple(cells[name] for name in new.co_freevars)
     return FunctionType(new.replace(co_name=node.name), function.__globals__, None, (), closure)
