@@ -126,7 +126,7 @@ def test_an_error_leaves_the_model_as_it_was(monkeypatch):
         if cls is Gated:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("ascend_kernels._patching.subclass.existing", lambda cls: None)
+    monkeypatch.setattr("ascend_kernels._patching.subclass.existing", lambda *_: None)
     monkeypatch.setattr("ascend_kernels.integrations._layers.register_subclass", refuse)
     with pytest.raises(KeyboardInterrupt):
         ascend_kernels.patch(model, include=True)

@@ -11,7 +11,11 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
+from torch import nn
+
+from ..integrations._layers import remarks_on
 from . import pickles, subclass, walk
+from .code.objects import is_a, state_of
 from .fusions import KINDS
 from .options import Options
 from .plan import Plan, StoredPlan, plan_of
@@ -53,6 +57,8 @@ def patch(
     for name, module in modules.items():
         decisions = [planner.decisions[id(layer)] for layer in walk.parts(module)]
         report._add(name, [finding for decision in decisions for finding in decision.findings])
+    if not is_a(model, nn.Module):
+        report.left |= remarks_on(state_of(model))
     _carry_out(moving)
     return report
 
@@ -73,9 +79,9 @@ def _carry_out(moving: list[list[Decision]]) -> None:
 
 
 # Pickles name the functions below, so each must stay. The first three are format 2.
-def _restore_class(version: int, cls: type) -> subclass.Record | None:
+def _restore_class(version: int, cls: type, known: int | None = None) -> subclass.Record | None:
     pickles.check_version(version)
-    return pickles.record_for(cls)
+    return pickles.record_for(cls, known)
 
 
 def _restore_plan(version: int, kinds: tuple[str, ...], activations: tuple[str, ...]) -> StoredPlan:

@@ -18,8 +18,10 @@ def check_version(version: int) -> None:
         )
 
 
-def record_for(cls: type) -> subclass.Record | None:
-    return subclass.existing(cls) or (None if subclass.refusal(cls) else subclass.create(cls))
+def record_for(cls: type, known: int | None) -> subclass.Record | None:
+    return subclass.existing(cls, known) or (
+        None if subclass.refusal(cls) else subclass.create(cls)
+    )
 
 
 def adopt(layer: Any, record: subclass.Record | None, plan: Plan | StoredPlan | None) -> Any:

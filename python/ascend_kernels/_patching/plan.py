@@ -38,27 +38,19 @@ class Rewrite:
             yield from helper.sources()
 
 
-def rewrite_for(callee: Any, rewrites: list[Rewrite]) -> tuple[Rewrite | None, Any]:
-    """The one that stands in for this callee now, and the object to bind it to."""
-    is_bound = isinstance(callee, MethodType)
-    function, owner = (callee.__func__, callee.__self__) if is_bound else (callee, None)
-    for ours in rewrites:
-        if function is ours.original and ours.holds(owner):
-            return ours, owner
-    return None, None
-
-
-def swapping(rewrites: list[Rewrite]) -> Callable[[Any], Any]:
-    def patched(callee: Any) -> Any:
+def swapping(rewrites: list[Rewrite]) -> Callable[..., Any]:
+    def patched(callee: Any, layer: Any = None) -> Any:
         """Our copy of a helper. One that has been replaced or changed since is called as it is."""
-        ours, owner = rewrite_for(callee, rewrites)
-        if ours is None:
-            return callee
-        if owner is None:
-            return ours.function
-        if torch.compiler.is_dynamo_compiling():  # It cannot make a method.
-            return functools.partial(ours.function, owner)
-        return MethodType(ours.function, owner)
+        is_bound = isinstance(callee, MethodType)
+        function, layer = (callee.__func__, callee.__self__) if is_bound else (callee, layer)
+        for ours in rewrites:
+            if function is ours.original and ours.holds(layer):
+                if not is_bound:
+                    return ours.function
+                if torch.compiler.is_dynamo_compiling():  # It cannot make a method.
+                    return functools.partial(ours.function, layer)
+                return MethodType(ours.function, layer)
+        return callee
 
     return patched
 

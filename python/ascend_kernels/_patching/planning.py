@@ -10,12 +10,13 @@ from torch import nn
 
 from ..integrations import _layers
 from . import subclass, vendor
+from .code import source
 from .code.objects import ABSENT, is_a, member, peek, state_of
 from .findings import Condition, Finding
 from .fusion import Looks
 from .fusions import FUSIONS
 from .layer import Layer
-from .options import Options, full_name
+from .options import Options, full_name, package_of
 from .plan import Plan, plan_of
 from .rewriting import Rewriter
 from .walk import children
@@ -63,7 +64,7 @@ class Planner:
 
         subject = Layer(layer, trusts, self._coming_plan)
         record = subclass.record_of(type(layer)) or subclass.existing(cls)
-        plans = self._plans.setdefault(id(cls), list(record.plans) if record else [])
+        plans = self._plans.setdefault(id(cls), list(record.plans.values()) if record else [])
         for plan in filter(suits, plans):
             if all(question(subject) == answer for question, answer in plan.answers.values()):
                 return plan
@@ -77,6 +78,7 @@ class Planner:
             plan.obstacle = plan.obstacle or reading.obstacle
             if reading.rewrite:
                 plan.methods[name] = reading.rewrite
+        vars(subject).clear()  # The trees that were read form cycles, which must not hold a model.
         plans.append(plan)
         return plan
 
@@ -101,7 +103,7 @@ class Planner:
                 it for it in vendor.called_by(forward) if it.kind in options.kinds
             ]
             decision.refuse(f"{vendor.home_of(forward)} has replaced its forward")
-        elif reason := _refusal(layer, options, was_patched=bool(had)):
+        elif reason := findings and _refusal(layer, options, was_patched=bool(had)):
             decision.refuse(reason)
         elif had and is_taken and had.sources() == plan.sources():
             decision.findings = [_ALREADY, *(it for it in findings if it.is_vendors)]
@@ -144,12 +146,13 @@ def _suspicions(layer: Any, plan: Plan) -> list[Finding]:
     """For each kind that the layer seems to have by its names, and that was not found in it."""
     if not is_a(layer, nn.Module):
         return []
-    titles = " ".join(type(child).__name__ for child in children(layer).values())
-    looks, seen = Looks(type(layer).__name__, titles, plan.names), {it.kind for it in plan.findings}
     cls = subclass.original_of(type(layer))
-    home = vendor.home_of(member(cls, "forward")).partition(".")[0]
-    is_foreign = home not in {str(base.__module__).partition(".")[0] for base in cls.__mro__}
-    remark = f"{vendor.home_of(member(cls, 'forward'))} has replaced its forward, and " * is_foreign
+    home = vendor.home_of(source.wrapped_by(member(cls, "forward"))[-1])
+    is_foreign = home.partition(".")[0] not in map(package_of, cls.__mro__)
+    remark = f"{home} has replaced its forward, and " * is_foreign
+    titles = " ".join(type(child).__name__ for child in children(layer).values())
+    looks = Looks(cls.__name__, titles, {*plan.names, *(children(layer) if is_foreign else ())})
+    seen = {finding.kind for finding in plan.findings}
     return [
         fusion.left(remark + (plan.obstacle or fusion.refusal))
         for fusion in FUSIONS

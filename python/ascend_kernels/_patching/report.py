@@ -14,7 +14,7 @@ from . import subclass, walk
 from .code.objects import member, state_of
 from .findings import Finding, describe
 from .fusions import FUSIONS
-from .plan import Rewrite, plan_of, rewrite_for
+from .plan import Rewrite, plan_of, swapping
 from .vendor import function_in, home_of
 
 *_OTHERS, _LAST = [fusion.subject for fusion in FUSIONS if fusion.subject]
@@ -58,7 +58,7 @@ class PatchReport:
     def __repr__(self) -> str:
         others = "Other layers, such as LayerNorm and the loss, were not looked at."
         if not self.changed and not self.left:
-            return f"Changed nothing: the model has no {_SUBJECTS} that we know. {others}"
+            return f"Changed nothing: we found no {_SUBJECTS} that we know. {others}"
         left = _section("Left", self.left) if self.left else [f"No {_SUBJECTS} was left. {others}"]
         return "\n".join([*_section("Changed", self.changed), *left])
 
@@ -100,5 +100,6 @@ def _rewritten(layer: Any) -> Iterator[str]:
 def _with_helpers(ours: Rewrite, layer: Any) -> Iterator[str]:
     yield ours.source
     for read, helper in ours.helpers:
-        if rewrite_for(read(layer), [helper])[0]:
+        callee = read(layer)
+        if swapping([helper])(callee, layer) is not callee:
             yield from _with_helpers(helper, layer)

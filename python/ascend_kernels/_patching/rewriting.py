@@ -17,6 +17,7 @@ from .code.objects import identity, member
 from .code.paths import first_uses, straighten
 from .code.scope import Reader, Scope, Subject
 from .code.settings import decider
+from .code.syntax import load
 from .findings import Condition, Finding
 from .fusions import FUSIONS
 from .options import belongs_to
@@ -37,7 +38,7 @@ class Rewriter:
     def __init__(self, cls: type, subject: Subject, kinds: frozenset[str]) -> None:
         self.cls, self.subject = cls, subject
         self.fusions = [fusion for fusion in FUSIONS if fusion.kind in kinds]
-        self._done: dict[int, Reading] = {}
+        self._done: dict[tuple[int, bool], Reading] = {}
 
     def method(self, name: str) -> Reading:
         cls = self.cls
@@ -52,8 +53,8 @@ class Rewriter:
         theirs = [found for each in unread for found in vendor.called_by(each, 1 if is_read else 2)]
         if theirs or not is_read:
             return Reading(findings=theirs)
-        if id(chain[0]) not in self._done:
-            self._done[id(chain[0])] = result = Reading(names=source.names_in(function.__code__))
+        if (key := (id(chain[0]), is_method)) not in self._done:
+            self._done[key] = result = Reading(names=source.names_in(function.__code__))
             try:
                 result.rewrite = _Function(self, chain, is_method, result).rewrite()
             except source.UnreadableError as error:
@@ -61,7 +62,7 @@ class Rewriter:
                 kinds = [found.kind for found in result.findings if not found.is_vendors]
                 result.findings = [Finding(kind, str(error), taken=False) for kind in kinds]
                 result.findings += vendor.called_by(function)
-        return self._done[id(chain[0])]
+        return self._done[key]
 
 
 class _Function:
@@ -103,22 +104,24 @@ class _Function:
         for call in [node for node in ast.walk(code) if isinstance(node, ast.Call)]:
             name = getattr(call.func, "attr", None) or vendor.name_of(self._scope.value(call.func))
             self._add([*vendor.named([name], vendor.home_of(self._scope.function))], tests)
-            call.func = self._swapped(call.func, tests)
+            takes_self = any(map(self._scope.is_self, call.args[:1]))
+            call.func = self._swapped(call.func, tests, call.args[: int(takes_self)])
             for index, argument in enumerate(call.args):
                 if isinstance(argument, ast.Attribute) and self._scope.is_self(argument.value):
-                    call.args[index] = self._swapped(argument, tests)
+                    call.args[index] = self._swapped(argument, tests, [])
 
-    def _swapped(self, callee: ast.expr, tests: Tests) -> ast.expr:
+    def _swapped(self, callee: ast.expr, tests: Tests, layer: list[ast.expr]) -> ast.expr:
+        """`layer` has `self`, if that is the callee's first argument."""
         rewrites, result = [], self._result
         for read in self._readers(callee):
-            inner = self._read_helper(read)
+            inner = self._read_helper(read, bool(layer))
             self._add(inner.findings or self._suspicions(callee, inner), tests)
             result.names |= inner.names
             result.obstacle = result.obstacle or inner.obstacle
             if inner.rewrite:
                 rewrites.append(inner.rewrite)
                 self._helpers.append((read, inner.rewrite))
-        return self._scope.call(swapping(rewrites), callee) if rewrites else callee
+        return self._scope.call(swapping(rewrites), callee, *layer) if rewrites else callee
 
     def _suspicions(self, callee: ast.expr, inner: Reading) -> list[Finding]:
         name, fusions = ast.unparse(callee), self._rewriter.fusions
@@ -128,9 +131,9 @@ class _Function:
         """For the function that `f(...)` or `super().f(...)` calls, or those that `T[key]` may."""
         scope = self._scope
         match callee:
-            case ast.Attribute(ast.Call(ast.Name("super"), []), name) if scope.self_name:
+            case ast.Attribute(ast.Call(ast.Name("super"), given), name) if scope.self_name:
                 owner, bases = (
-                    source.closure_of(scope.function)["__class__"],
+                    scope.value(given[0] if given else load("__class__")),
                     self._rewriter.cls.__mro__,
                 )
                 later = bases[bases.index(owner) + 1 :] if owner in bases else ()
@@ -142,7 +145,7 @@ class _Function:
             case _ if read := scope.reader(callee):
                 yield read
 
-    def _read_helper(self, read: Reader) -> Reading:
+    def _read_helper(self, read: Reader, takes_self: bool) -> Reading:
         rewriter = self._rewriter
         helper = read(rewriter.subject.instance)
         is_method = type(helper) is MethodType and helper.__self__ is rewriter.subject.instance
@@ -153,7 +156,7 @@ class _Function:
         if type(function) is not FunctionType:
             return Reading()
         rewriter.subject.ask(read, lambda subject: identity(read(subject.instance)))
-        reading = rewriter.read(source.wrapped_by(function), is_method)
+        reading = rewriter.read(source.wrapped_by(function), is_method or takes_self)
         if check and (inner := reading.rewrite):
             holds = inner.holds
             outer = replace(inner, original=helper, holds=lambda it: check() and holds(it))

@@ -5,16 +5,19 @@ from __future__ import annotations
 import abc
 import copyreg
 from dataclasses import dataclass, field
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
+from weakref import WeakValueDictionary
 
 from .. import _patching
 from ..integrations import _layers
 from .code.objects import ABSENT, member, state_of
+from .code.source import needs_exact_class, wrapped_by
 from .dispatch import HELD, dispatcher
-from .options import package_of
-from .plan import PICKLE_VERSION, PLAN, RECORD, Plan
+from .options import belongs_to, package_of
+from .plan import PICKLE_VERSION, PLAN, RECORD, Plan, plan_of
 
+_MAKERS = ("__init__", "__reduce__", "__reduce_ex__", "__copy__", "__deepcopy__")
 _QUIET = (*_layers.PACKAGES, "builtins", "typing", "huggingface_hub")
 
 
@@ -25,12 +28,12 @@ class Record:
     original: type
     subclass: Any = None
     members: dict[str, object] = field(default_factory=dict)
-    plans: list[Plan] = field(default_factory=list)
+    # Weakly, because a plan may name a function that holds a layer.
+    plans: WeakValueDictionary[int, Plan] = field(default_factory=WeakValueDictionary)
 
     def take(self, plan: Plan) -> Plan:
         """Readies the subclass for layers that have this plan."""
-        if plan not in self.plans:
-            self.plans.append(plan)
+        self.plans[id(plan)] = plan
         for name in plan.methods.keys() - vars(self.subclass).keys():
             self.members[name] = dispatcher(self.original, name)
             setattr(self.subclass, name, self.members[name])
@@ -48,7 +51,7 @@ class Record:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _patching._restore_class, (PICKLE_VERSION, self.original)
+        return _patching._restore_class, (PICKLE_VERSION, self.original, id(self))
 
 
 def record_of(cls: type) -> Record | None:
@@ -62,19 +65,32 @@ def original_of(cls: type) -> type:
 
 
 def refusal(cls: type) -> str | None:
-    """Why making a subclass would run somebody's code."""
+    """Why a subclass would run somebody's code, or mislead it."""
     if type(cls) not in (type, abc.ABCMeta) and package_of(type(cls)) not in _QUIET:
         return f"subclassing it would run its metaclass, {type(cls).__name__}"
     for base in cls.__mro__:
         if "__init_subclass__" in vars(base) and package_of(base) not in _QUIET:
             return f"subclassing it would run {base.__name__}.__init_subclass__"
+        for name, value in vars(base).items():
+            function = wrapped_by(value.fget if type(value) is property else value)[-1]
+            is_own = type(function) is FunctionType and belongs_to(function, cls)
+            if is_own and name not in _MAKERS and needs_exact_class(function.__code__):
+                return (
+                    f"{base.__name__}.{name} counts on `type(self)`, which a subclass would change"
+                )
     return None
 
 
-def existing(cls: type) -> Record | None:
-    """A class knows its subclasses, weakly, so no table of ours keeps either alive."""
-    records = filter(None, map(record_of, type.__subclasses__(cls)))
-    return next((record for record in records if record.is_as_we_made_it()), None)
+def existing(cls: type, known: int | None = None) -> Record | None:
+    """The one with the `known` id, or else one that nobody has changed.
+
+    A class knows its subclasses, weakly, so no table of ours keeps either alive.
+    """
+    records = list(filter(None, map(record_of, type.__subclasses__(cls))))
+    found = [it for it in records if id(it) == known] + [
+        it for it in records if it.is_as_we_made_it()
+    ]
+    return next(iter(found), None)
 
 
 def create(cls: type) -> Record:
@@ -89,10 +105,21 @@ def create(cls: type) -> Record:
     # From the start, since Transformers wraps a subclass's forward as that is made.
     if member(cls, "forward") is not ABSENT:
         members["forward"] = dispatcher(cls, "forward")
+        members |= _layers.taking_of_forward(_note_held)
     record.subclass = type(cls)(cls.__name__, (cls,), members)
     record.members = dict(vars(record.subclass))
     _layers.register_subclass(cls, record.subclass)
     return record
+
+
+def _note_held(layer: object) -> None:
+    """A forward that an instance takes now does not follow a later replacement in its class."""
+    plan, state = plan_of(layer), state_of(layer)
+    ours = plan.methods.get("forward") if plan else None
+    if "forward" not in state:
+        state.pop(HELD, None)
+        if ours is None or ours.original is member(original_of(type(layer)), "forward"):
+            state[HELD] = True
 
 
 def _copying(record: Record) -> dict[str, Any]:

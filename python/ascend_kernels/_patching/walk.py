@@ -15,24 +15,22 @@ from .code.objects import is_a, member, state_of
 
 def named_modules(target: object) -> dict[str, nn.Module]:
     """As PyTorch names them. In a trainer or a pipeline, a name starts with its model's."""
-    found: dict[int, tuple[str, nn.Module]] = {}
-
-    def visit(name: str, module: nn.Module) -> None:
-        if id(module) not in found:
-            found[id(module)] = name, module
-            for key, child in children(module).items():
-                visit(f"{name}.{key}" if name else key, child)
-
     if is_a(target, nn.Module):
-        visit("", target)
+        waiting = [("", target)]
     elif holds_models(type(target)):
-        for name, model in sorted(_models(target), key=lambda pair: pair[0] != "model"):
-            visit(name, model)
+        waiting = sorted(_models(target), key=lambda pair: pair[0] != "model")
     else:
         raise TypeError(
             "patch: model must be a torch.nn.Module, got "
             f"{type(target).__name__} (a trainer or a pipeline would do too)"
         )
+    found: dict[int, tuple[str, nn.Module]] = {}
+    while waiting:
+        name, module = waiting.pop(0)
+        if id(module) not in found:
+            found[id(module)] = name, module
+            prefix = f"{name}." if name else ""
+            waiting[:0] = [(prefix + key, child) for key, child in children(module).items()]
     return dict(found.values())
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -23,6 +23,14 @@ def may_be_recomputed() -> bool:
     if torch.compiler.is_dynamo_compiling() or not torch.is_grad_enabled():
         return False
     return bool(private.saved_tensor_hook())
+
+
+def copied(x: Tensor) -> Tensor:
+    """A copy that may be made in only one of a checkpoint's passes."""
+    if not private.is_in_selective_checkpoint():
+        return x.clone()
+    with private.unseen_by_selective_checkpoints():
+        return x.clone()
 
 
 class _Saved:
@@ -38,7 +46,8 @@ class Aside:
     def __init__(self) -> None:
         self.saved: list[_Saved] = []
 
-    def saving(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def saving(self) -> Iterator[None]:
         # Autograd keeps this function, which must not keep every saved tensor in turn.
         owner = weakref.ref(self)
 
@@ -46,7 +55,9 @@ class Aside:
             owner().saved.append(saved := _Saved(x))  # type: ignore[union-attr]
             return saved
 
-        return torch.autograd.graph.saved_tensors_hooks(pack, lambda saved: saved.get())
+        hooks = torch.autograd.graph.saved_tensors_hooks(pack, lambda saved: saved.get())
+        with hooks, private.unseen_by_selective_checkpoints():
+            yield
 
     def release(self, x: Tensor, get: Callable[[], Tensor]) -> None:
         """Lets x go, as the checkpoint would have. Backward gets it again from `get`."""

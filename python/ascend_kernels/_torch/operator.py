@@ -97,16 +97,15 @@ class Operator(Generic[_Result]):
         private.scripted_as_operator(function, f"ascend::{self._entry.name}")
         return function
 
+    @private.traced_as(lambda self, *args: None)
     def try_kernel(self, *args: Any) -> _Result | None:
         """The kernel's result, or None for any but a valid eager call that nobody is watching.
 
         A caller that has a slower way thus needs no checks of its own.
         """
-        if torch.compiler.is_dynamo_compiling() or private.is_watched():
+        if private.is_watched() or not self._entry.has_only_our_kernels():
             return None
-        if not self._entry.has_only_our_kernels():
-            return None
-        if not needs_gradient(args):
+        if not (torch.is_grad_enabled() and needs_gradient(args)):
             return self.kernel.try_call(choice.ready, args)  # type: ignore[no-any-return]
         runs = self._training or self
         if private.is_key_excluded(_AUTOGRAD) or not (

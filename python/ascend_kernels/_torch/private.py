@@ -9,7 +9,7 @@ import functools
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType, SimpleNamespace
 from typing import Any, NoReturn, TypeVar
 
@@ -173,6 +173,16 @@ def constant_while_compiling(function: _Function) -> _Function:
     return function
 
 
+def traced_as(substitute: Callable[..., Any]) -> Callable[[_Function], _Function]:
+    """Dynamo traces `substitute` wherever it meets the decorated function, which stays eager."""
+
+    def decorate(function: _Function) -> _Function:
+        function._torchdynamo_inline = substitute  # type: ignore[attr-defined]
+        return never_compiled(function)
+
+    return decorate
+
+
 def _dynamo() -> Any:
     """What is tracing on this thread, if anything."""
     return getattr(_find("torch._dynamo.symbolic_convert:tls", None), "current_tx", None)
@@ -252,6 +262,33 @@ _SELECTIVE_MODES = [
     _find(f"torch.utils.checkpoint:_{name}TorchDispatchMode", None)
     for name in ("Caching", "Cached")
 ]
+_mode_stack = _find("torch.utils._python_dispatch:_get_current_dispatch_mode_stack", list)
+
+
+def is_in_selective_checkpoint() -> bool:
+    if torch.compiler.is_dynamo_compiling() or not has_dispatch_mode():
+        return False
+    return any(type(mode) in _SELECTIVE_MODES for mode in _mode_stack())
+
+
+@contextlib.contextmanager
+def unseen_by_selective_checkpoints() -> Iterator[None]:
+    """They match the operators of their two passes by name and count. Other modes still see."""
+    lifted = []
+    while is_in_selective_checkpoint():
+        lifted.insert(0, _pop_mode())
+    others = [mode for mode in lifted if type(mode) not in _SELECTIVE_MODES]
+    for mode in others:
+        _push_mode(mode)
+    try:
+        yield
+    finally:
+        for _ in others:
+            _pop_mode()
+        for mode in lifted:
+            _push_mode(mode)
+
+
 _FunctionalTensor = _find("torch._subclasses.functional_tensor:FunctionalTensor", ())
 
 

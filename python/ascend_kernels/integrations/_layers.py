@@ -8,8 +8,10 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from types import MethodType
 from typing import Any
 
+import torch
 from torch import nn
 
 from .._torch.private import has_hooks
@@ -24,6 +26,8 @@ EXPERTS_GATE = "_apply_gate"
 # The ways of running experts that call the layer's own gating.
 OPEN_EXPERTS = (None, "eager", "auto", "batched_mm", "grouped_mm")
 EXPERTS_SETTING = "_experts_implementation_internal"  # in the layer's `config`
+# Accelerate's hooks (device_map, offloading) keep a module's forward here, and put in their own.
+_TAKEN = "_old_forward"
 _PROJECTIONS = ("torch.nn.modules.linear", "peft.tuners.", "bitsandbytes.nn.", "transformers.")
 
 
@@ -45,6 +49,18 @@ def holds_models(cls: type) -> bool:
         or _derives(cls, "diffusers.pipelines.pipeline_utils", "DiffusionPipeline")
         or _derives(cls, "diffusers.modular_pipelines.modular_pipeline", "ModularPipeline")
     )
+
+
+def remarks_on(holder: dict[str, Any]) -> dict[str, str]:
+    """From a trainer's attributes: what is out of our reach, and why."""
+    remarks = {}
+    if holder.get("model_init") is not None:
+        remarks["model_init"] = "train() makes a new model with it, so call patch inside it"
+    if holder.get("precompute_ref_logps") is True:
+        remarks["precompute_ref_log_probs"] = (
+            "they were computed as the trainer was made, so patch the models before that"
+        )
+    return remarks
 
 
 def checkpoints_by_class(cls: type) -> bool:
@@ -94,10 +110,25 @@ def register_subclass(cls: type, subclass: type) -> None:
             registry.register(subclass, copy.copy(registry.get(cls)))
 
 
+def taking_of_forward(notice: Callable[[Any], None]) -> dict[str, property]:
+    """Members for a class, which call `notice(layer)` as Accelerate's hook takes its forward."""
+
+    def get(layer: Any) -> Any:
+        if _TAKEN not in layer.__dict__:
+            raise AttributeError(_TAKEN)
+        return layer.__dict__[_TAKEN]
+
+    def put(layer: Any, forward: Any) -> None:
+        notice(layer)
+        layer.__dict__[_TAKEN] = forward
+
+    # TorchScript would otherwise compile it.
+    return {_TAKEN: property(torch.jit.unused(get), put, lambda layer: layer.__dict__.pop(_TAKEN))}
+
+
 def held_forward(state: dict[str, Any]) -> str | None:
     """The attribute, if any, in which an instance keeps a forward that hides its class's."""
-    # Accelerate's hooks (device_map, offloading) take `forward` and then call `_old_forward`.
-    return next((name for name in ("_old_forward", "forward") if name in state), None)
+    return next((name for name in (_TAKEN, "forward") if name in state), None)
 
 
 def _only_moves_tensors(module: nn.Module) -> bool:
@@ -105,16 +136,20 @@ def _only_moves_tensors(module: nn.Module) -> bool:
     state = module.__dict__
     return (
         type(state.get("_hf_hook")).__name__ == "AlignDevicesHook"
-        and getattr(state["_old_forward"], "__func__", None) is type(module).forward
+        and getattr(state[_TAKEN], "__func__", None) is type(module).forward
         and getattr(getattr(state["forward"], "func", None), "__name__", "") == "new_forward"
     )
 
 
 def can_skip(module: nn.Module, own_hooks_only: bool = False) -> bool:
     """Whether calling `module` would do no more than its class's forward."""
-    if has_hooks(module, own_only=own_hooks_only):
+    if (
+        has_hooks(module, own_only=own_hooks_only)
+        or type(module).__call__ is not nn.Module.__call__
+    ):
         return False
-    if "forward" not in module.__dict__:
+    # Dynamo guards against a later forward on the instance only if that attribute is read.
+    if "forward" not in module.__dict__ and type(module.forward) is MethodType:
         return True
     return _only_moves_tensors(module) and len(module._parameters) == 0
 

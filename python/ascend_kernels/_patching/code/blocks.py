@@ -10,7 +10,7 @@ from . import writing
 from .graph import Graph
 from .run import Run
 from .scope import Scope
-from .syntax import NESTED, is_divisible, names
+from .syntax import NESTED, is_divisible, load, names
 
 Tests = tuple[ast.expr, ...]
 
@@ -42,6 +42,7 @@ class Walker:
     ) -> None:
         self.scope, self.on_run, self.on_code = scope, on_run, on_code
         self._shared: set[str] = set()
+        self._is_late = False
 
     def function(self, tree: ast.FunctionDef, tests: Tests = ()) -> None:
         nodes = [node for statement in tree.body for node in ast.walk(statement)]
@@ -51,10 +52,10 @@ class Walker:
         for node in nodes:
             if isinstance(node, (*NESTED, ast.ClassDef, ast.Try)):
                 self._shared |= set(names(node)) - _parameters(node)
-        tree.body = self._block(tree.body, set(), tests)
+        tree.body = self._block(tree.body, [], tests)
         self._shared = outer
 
-    def _block(self, body: list[ast.stmt], later: set[str], tests: Tests) -> list[ast.stmt]:
+    def _block(self, body: list[ast.stmt], later: list[ast.AST], tests: Tests) -> list[ast.stmt]:
         result: list[ast.stmt] = []
         start = 0
         while start < len(body):
@@ -62,7 +63,7 @@ class Walker:
             new, end = self._run(body, start, later, tests)
             if end == start:
                 new, end = [statement], start + 1
-                self._compound(statement, later | set(names(*body[end:])), tests)
+                self._compound(statement, [*body[end:], *later], tests)
             else:
                 for each in new:
                     self.on_code(each, tests)
@@ -73,9 +74,9 @@ class Walker:
         return result
 
     def _run(
-        self, body: list[ast.stmt], start: int, later: set[str], tests: Tests
+        self, body: list[ast.stmt], start: int, later: list[ast.AST], tests: Tests
     ) -> tuple[list[ast.stmt], int]:
-        run, end, closing = Run(self.scope), start, None
+        run, end, closing = Run(self.scope, self._is_late), start, None
         while end < len(body) and is_divisible(body[end]) and self._shared.isdisjoint(run.values):
             statement = body[end]
             if not run.assign(statement):
@@ -86,18 +87,22 @@ class Walker:
             end += 1
             if closing:
                 break
-        live = self._shared
-        if not isinstance(closing, ast.Return):
-            targets = [closing.target] if isinstance(closing, ast.AugAssign) else []
-            targets += getattr(closing, "targets", [])
-            live = live | later | set(names(*body[end:], *targets))
-        graph = Graph(run, live, closing)
+        targets = [closing.target] if isinstance(closing, ast.AugAssign) else []
+        targets += getattr(closing, "targets", [])
+        self._is_late |= bool(targets) or any(step.op is None for step in run.steps)
+        after = [] if isinstance(closing, ast.Return) else [*targets, *body[end:], *later]
+        after = [*map(load, self._shared), *after]
+        graph = Graph(run, closing, after, names(*after))
         if not (graph.steps and self.on_run(graph, tests)):
             return body[start:end], end
         self.scope.assume(run.assumptions)
         return writing.statements(graph), end
 
-    def _compound(self, statement: ast.stmt, later: set[str], tests: Tests) -> None:
+    def _compound(self, statement: ast.stmt, later: list[ast.AST], tests: Tests) -> None:
+        if isinstance(statement, ast.If):
+            self._is_late |= any(isinstance(node, ast.Call) for node in ast.walk(statement.test))
+        elif not isinstance(statement, ast.Raise):
+            self._is_late = True
         match statement:
             case ast.If(test):
                 self.on_code(test, tests)
@@ -106,10 +111,13 @@ class Walker:
                 otherwise = tests if is_check else (*tests, negated(test))
                 statement.orelse = self._block(statement.orelse, later, otherwise)
             case ast.For() | ast.While():
-                later = later | set(_read_first(statement))
+                later = [*map(load, _read_first(statement)), *later]
                 statement.body = self._block(statement.body, later, tests)
-            case ast.With():
+            case ast.With() | ast.Try():
                 statement.body = self._block(statement.body, later, tests)
+                for part in ast.iter_child_nodes(statement):
+                    if part not in statement.body:
+                        self.on_code(part, tests)
             case ast.FunctionDef():
                 self.function(statement, tests)
             case _:

@@ -24,8 +24,10 @@ from .syntax import dotted, is_divisible, is_literal, load, names, substitute
 
 
 class Run:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    """It `is_late` if code that may do anything has run before it."""
+
+    def __init__(self, scope: Scope, is_late: bool = False) -> None:
+        self.scope, self.is_late = scope, is_late
         self.steps: list[Step] = []
         self.values: dict[str, ast.expr] = {}  # What each variable assigned so far now holds.
         # How many steps came before each assignment, its variable, and its value.

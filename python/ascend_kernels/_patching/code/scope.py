@@ -11,7 +11,7 @@ from importlib.util import resolve_name
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from ..._torch.private import constant_while_compiling
+from ..._torch.private import constant_while_compiling, traced_as
 from . import source
 from .objects import ABSENT, UNKNOWN, has_plain_lookup, identity, is_a, peek, state_of
 from .syntax import dotted, load, names
@@ -141,34 +141,30 @@ class Scope:
             return bound + self.sameness(ast.Attribute(node, "__func__"), value.__func__)
         if type(value) is FunctionType:
             self.functions.append(value)
-        return [f"{text} is {self.constant(value)}"]
+        word = f"known_{dotted(node)[-1].strip('_')}"
+        return [f"{text} is {self.constant(value, word)}"]
 
     def assume(self, assumptions: Iterable[str]) -> None:
         self.assumptions |= dict.fromkeys(assumptions)
 
     def check(self) -> Callable[[Any], bool]:
         """A function of an instance, which says whether the assumptions hold now."""
-        unedited = self.constant(_unedited([self.function, *self.functions]), "unedited")
-        text = f"""def assumptions_hold({self.self_name or self.fresh("instance")}):
-            try: return {" and ".join([*self.assumptions, f"{unedited}()"])}
+        # A notebook's reload, for one, changes a function where it stands.
+        unedited = [
+            f"{self.constant(function)}.{part} is {self.constant(getattr(function, part))}"
+            for function in dict.fromkeys([self.function, *self.functions])
+            for part in ("__code__", "__defaults__", "__kwdefaults__")
+            if getattr(function, part)
+        ]
+        # A compiled model could not be saved with those in it. Dynamo has guards of its own there.
+        at_compilation = constant_while_compiling(self._predicate("", unedited))
+        instance = self.self_name or self.fresh("instance")
+        traced = self._predicate(instance, [*self.assumptions, f"{self.constant(at_compilation)}()"])
+        return traced_as(traced)(self._predicate(instance, [*self.assumptions, *unedited]))
+
+    def _predicate(self, parameter: str, terms: list[str]) -> Callable[..., bool]:
+        text = f"""def assumptions_hold({parameter}):
+            try: return {" and ".join(terms)}
             except {self.constant(_MISSING)}: return False"""
         tree: Any = ast.parse(text).body[0]
         return source.build(self.function, tree, self.constants)
-
-
-def _unedited(functions: list[FunctionType]) -> Callable[[], bool]:
-    """A notebook's reload, for one, changes a function where it stands."""
-    parts = [
-        (it, it.__code__, it.__defaults__, it.__kwdefaults__) for it in dict.fromkeys(functions)
-    ]
-
-    @constant_while_compiling  # Dynamo itself compiles again when a function's code changes.
-    def unedited() -> bool:
-        for function, code, defaults, keywords in parts:
-            if function.__code__ is not code or function.__defaults__ is not defaults:
-                return False
-            if function.__kwdefaults__ is not keywords:
-                return False
-        return True
-
-    return unedited

@@ -5,9 +5,11 @@ import __future__
 
 import ast
 import copy
+import dis
 import functools
 import inspect
 import linecache
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,6 +19,10 @@ from typing import Any
 from .objects import state_of
 
 _FUTURE = __future__.annotations.compiler_flag
+_OWN_CLASS = re.compile(
+    r"(\bself;LOAD_ATTR __class__;|\btype( \+ NULL)?;\w+ self;(PRECALL ;)?CALL\w* ;)"
+    r"(?!LOAD_(ATTR|METHOD))"
+)
 
 
 class UnreadableError(Exception):
@@ -24,7 +30,7 @@ class UnreadableError(Exception):
 
 
 def parse(function: FunctionType) -> ast.FunctionDef:
-    """The definition, without what ran when it was defined: decorators, defaults, annotations."""
+    """The definition, without its decorators and annotations."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
@@ -32,8 +38,7 @@ def parse(function: FunctionType) -> ast.FunctionDef:
         raise UnreadableError(f"the source of {code.co_name} is not available")
     if not _compiles_to("".join(lines), code) or (node := _definition(lines, code)) is None:
         raise UnreadableError(f"the source of {code.co_name} is not the code that is running")
-    node.decorator_list, node.returns, node.args.defaults = [], None, []
-    node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+    node.decorator_list, node.returns = [], None
     for argument in ast.walk(node.args):
         if isinstance(argument, ast.arg):
             argument.annotation = None
@@ -101,7 +106,8 @@ def build(
     outer: Any = ast.parse(f"def outer({', '.join(cells)}): pass")
     # Under its own name, the function would hide a global of that name.
     outer.body[0].body = [renamed := copy.copy(node)]
-    renamed.name = "<rewritten>"
+    renamed.name, renamed.args = "<rewritten>", copy.copy(node.args)
+    renamed.args.defaults, renamed.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     _, _, new, *_ = _nested(
         _compile(ast.fix_missing_locations(outer), code.co_filename, code.co_flags & _FUTURE)
     )
@@ -153,6 +159,16 @@ def names_in(code: CodeType) -> set[str]:
 def variables_in(code: CodeType) -> set[str]:
     """The local variables of the code, and of every function inside it."""
     return {name for each in _nested(code) for name in (*each.co_varnames, *each.co_cellvars)}
+
+
+@functools.lru_cache(maxsize=256)
+def needs_exact_class(code: CodeType) -> bool:
+    """Whether it uses `type(self)` or `self.__class__` for more than reading an attribute."""
+    for each in _nested(code):
+        listing = "".join(f"{it.opname} {it.argrepr};" for it in dis.get_instructions(each))
+        if _OWN_CLASS.search(listing):
+            return True
+    return False
 
 
 def text(tree: ast.FunctionDef) -> str:

@@ -123,7 +123,7 @@ class _Writer:
             closing = copy.copy(self._graph.closing)
             closing.value = value  # type: ignore[union-attr]
             return [closing]  # type: ignore[list-item]
-        word = [*dotted(getattr(value, "func", value)), "value"][-2:][0]
+        word = "_".join(dotted(value)) or [*dotted(getattr(value, "func", value)), "value"][-2:][0]
         targets = []
         for target in step.targets:
             variable = next((name for name in group if names(group[name]) == [target]), None)

@@ -202,9 +202,10 @@ def _halves(graph: Graph, site: _Site) -> tuple[str, int, bool] | None:
 
 def _replace(graph: Graph, site: _Site) -> Iterator[Finding]:
     step, form = site.steps[-1], site.form
-    halves, gate, dropped = _halves(graph, site), load(site.gate), site.steps
+    gate, dropped = load(site.gate), site.steps
     up_first = graph.operands(site.product, "mul")[0] == site.up
     must_wait = any(it.op is None for it in graph.between(step, site.product))
+    halves = None if must_wait else _halves(graph, site)
     source = _source(graph, site) if must_wait else None
     maker: list[ast.expr] = []
     if must_wait and not (source and source.op):
@@ -248,7 +249,7 @@ def _postponing(checks: tuple[Callable[[Any], bool], ...]) -> Callable[..., Any]
             for check in checks:
                 if not check(activation):
                     return _Activated(activation(gate))
-            if dtype_of(gate) not in _DTYPES:
+            if (gate.dtype if type(gate) is Tensor else dtype_of(gate)) not in _DTYPES:
                 return _Activated(activation(gate))
             if isinstance(activation, nn.Module) and not can_skip(activation):
                 if not watched.may_be_recomputed():
@@ -257,7 +258,7 @@ def _postponing(checks: tuple[Callable[[Any], bool], ...]) -> Callable[..., Any]
                     return _Activated(activation(gate), gate, aside)
         if maker is None or gives_new_tensors(maker):
             return gate
-        return gate.clone()  # The child that runs next may have a way to overwrite it.
+        return watched.copied(gate)  # The child that runs next may have a way to overwrite it.
 
     return activate_later
 
@@ -286,6 +287,8 @@ def _gating(form: str, up_first: bool, *packing: Any) -> Callable[..., Any]:
         dtype, up_dtype = dtype_of(gate), dtype_of(up)
         if dtype not in _DTYPES or up_dtype not in _DTYPES or gate.dim() == 0 or up.dim() == 0:
             return multiply(activate(gate), up)
+        if gate.shape != up.shape and not (gate.is_contiguous() and up.is_contiguous()):
+            return multiply(activate(gate), up)  # Both factors then decide the layout.
         if dtype is not up_dtype or gate.shape != up.shape:
             dtype = torch.promote_types(gate.dtype, up.dtype)
             gate, up = torch.broadcast_tensors(gate.to(dtype), up.to(dtype))

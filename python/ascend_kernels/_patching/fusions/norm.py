@@ -46,8 +46,8 @@ def _match(graph: Graph) -> Iterator[_Site | Step | str]:
         is_mean = step.op == "mean" and step.argument(1, "dim") in (-1, [-1], (-1,))
         if step.op == "rms_norm":
             yield _REFUSAL if _has_several_axes(graph, step) else step
-        elif is_mean and (x := _squared(graph, step)):
-            yield next(_sites(graph, step, x), _REFUSAL)
+        elif is_mean and (inputs := _squared(graph, step)):
+            yield next((site for x in inputs for site in _sites(graph, step, x)), _REFUSAL)
 
 
 def _has_several_axes(graph: Graph, call: Step) -> bool:
@@ -64,15 +64,17 @@ def _is_vector(value: Any) -> bool:
     return is_tensor(value) and (type(value) not in PLAIN or value.dim() == 1)
 
 
-def _squared(graph: Graph, mean: Step) -> str | None:
-    """The value whose squares are averaged, unless it is centred, as in a LayerNorm."""
-    squared = set(graph.operands(graph.producer(mean.operands[0]), "pow", "square", "mul"))
-    if len(squared) != 1:
-        return None
-    (x,) = squared
-    while (cast := graph.producer(x)) and _widens(graph, cast):
-        x = graph.inputs(cast)[0]
-    return None if graph.operands(graph.producer(x), "sub") else x
+def _squared(graph: Graph, mean: Step) -> list[str]:
+    """The value whose squares are averaged, and before it each that it only widens.
+
+    There are none if it is centred, as in a LayerNorm.
+    """
+    found = [*set(graph.operands(graph.producer(mean.operands[0]), "pow", "square", "mul"))]
+    if len(found) != 1:
+        return []
+    while (cast := graph.producer(found[0])) and _widens(graph, cast):
+        found.insert(0, graph.inputs(cast)[0])
+    return [] if graph.operands(graph.producer(found[0]), "sub") else found
 
 
 def _widens(graph: Graph, step: Step) -> bool:

@@ -6,8 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import nn
 
+from ..._torch.context import needs_gradient
+from ..._torch.private import is_in_selective_checkpoint
 from ...integrations._layers import can_skip
 from ..code.graph import Graph
 from ..code.objects import is_a
@@ -53,21 +56,30 @@ def _confirm(graph: Graph, site: _Site) -> _Site | None:
 
 def _replace(graph: Graph, site: _Site) -> Iterator[Finding]:
     total, step, find = site
-    step.value = graph.scope.call(add_rms_norm, step.value.func, *total.operands)  # type: ignore[attr-defined]
-    step.targets, step.unpacks = [step.name, total.name], True
+    conditions = [Condition("", lambda layer: can_skip(find(layer), own_hooks_only=True))]
+    call = graph.scope.call(add_rms_norm, step.value.func, *total.operands)  # type: ignore[attr-defined]
+    if graph.is_exposed(total.name, [step]):
+        call.keywords = [ast.keyword("in_training", ast.Constant(False))]
+        conditions.append(Condition("the sum needs no gradient", None))
+    step.value, step.targets, step.unpacks = call, [step.name, total.name], True
     graph.steps.remove(total)
-    is_bare = Condition("", lambda layer: can_skip(find(layer), own_hooks_only=True))
-    yield Finding("residual", "add_rms_norm", conditions=(is_bare,))
+    yield Finding("residual", "add_rms_norm", conditions=tuple(conditions))
 
 
-def add_rms_norm(norm: Any, x: Any, residual: Any) -> tuple[Any, Any]:
-    """The norm of the sum, and the sum."""
-    ours = running_forward(norm)
-    if ours is not None and ours.hands_input_to == "rms_norm" and can_skip(norm):
-        both = Sum(x, residual)
-        return ours.function(norm, both), both.value
-    total = x + residual
-    return norm(total), total
+def add_rms_norm(norm: Any, x: Any, residual: Any, in_training: bool = True) -> tuple[Any, Any]:
+    """The norm of the sum, and the sum. Fused, the norm's gradient does not pass through it."""
+    ours, is_frozen = running_forward(norm), False
+    can_fuse = ours is not None and ours.hands_input_to == "rms_norm" and can_skip(norm)
+    if can_fuse and torch.is_grad_enabled():
+        is_frozen = not needs_gradient((x, residual))
+        # A selective checkpoint must meet the same operators whether or not a hook is there.
+        can_fuse = (in_training or is_frozen) and not is_in_selective_checkpoint()
+    if ours is None or not can_fuse:
+        total = x + residual
+        return norm(total), total
+    both: Any = Sum(x, residual)
+    y, total = ours.function(norm, both), both.value
+    return y, total.detach() if is_frozen and needs_gradient((total,)) else total
 
 
 FUSION: Fusion[_Site, _Site] = Fusion(

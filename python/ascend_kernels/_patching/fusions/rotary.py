@@ -15,6 +15,7 @@ from torch import Tensor
 from ..._ops.rotary import rotary_mul
 from ..._ops.rotary_qk import ROTARY_QK, rotary_qk
 from ..._tensors.precision import concatenate, stack
+from ..._torch.context import needs_gradient
 from ..code.graph import Cut, Graph
 from ..code.moves import MOVES, is_same_at_every_size
 from ..code.steps import CASTS, Step
@@ -313,6 +314,9 @@ def _rotating_both(
     rotate_q, rotate_k = _rotating(original_q, rotation), _rotating(original_k, rotation)
 
     def rotate_both(q: Any, k: Any, tables: Any, q_casts: Any, k_casts: Any) -> Any:
+        # In one call, the result of the one that needs no gradient would need one too.
+        if torch.is_grad_enabled() and needs_gradient((q, *tables)) != needs_gradient((k, *tables)):
+            return rotate_q(q, tables, q_casts), rotate_k(k, tables, k_casts)
         if not (q_casts or k_casts) and (pair := rotation.try_kernel(q, k, tables)):
             return pair
         dtype = rotation.result_dtype(q, tables, q_casts)
