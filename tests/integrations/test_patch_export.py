@@ -80,10 +80,9 @@ def feed_forward(layer, x):
     return layer.mlp(layer.post_attention_layernorm(x + x))
 
 
-def test_a_layer_that_was_compiled_ahead_of_time_is_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("torch._dynamo.config.enable_aot_compile", True)
+def test_a_layer_that_was_compiled_ahead_of_time_is_saved(tmp_path):
     layer, (x, other) = tiny.build("llama").model.layers[0], torch.randn(2, 3, 64)
-    with torch.no_grad():
+    with torch.no_grad(), torch._dynamo.config.patch(enable_aot_compile=True):
         expected = feed_forward(layer, other)
         ascend_kernels.patch(layer)
         compiled = torch.compile(feed_forward, fullgraph=True, backend="aot_eager")

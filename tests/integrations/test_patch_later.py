@@ -4,6 +4,7 @@ import copy
 import inspect
 
 import accelerate
+import peft
 import pytest
 import torch
 from transformers.models.llama import modeling_llama as llama
@@ -79,10 +80,28 @@ def test_a_forward_that_calls_itself_on_pieces(pair, monkeypatch):
     assert_same(pair[1], logits_and_gradients(pair[0]))
 
 
-def test_accelerates_hooks_keep_the_forward_that_they_took(monkeypatch):
-    plain, patched = (accelerate.cpu_offload(build("llama"), torch.device("cpu")) for _ in "12")
-    ascend_kernels.patch(patched)
-    monkeypatch.setattr(llama.LlamaRMSNorm, "forward", doubling(llama.LlamaRMSNorm.forward))
+@pytest.mark.parametrize(
+    "order", ["hook patch replace", "patch hook replace", "patch replace hook"]
+)
+def test_accelerates_hooks_keep_the_forward_that_they_took(order, monkeypatch):
+    plain, patched, cls = build("llama"), build("llama"), llama.LlamaRMSNorm
+    steps = {
+        "hook": lambda: [
+            accelerate.cpu_offload(it, torch.device("cpu")) for it in (plain, patched)
+        ],
+        "patch": lambda: ascend_kernels.patch(patched),
+        "replace": lambda: monkeypatch.setattr(cls, "forward", doubling(cls.forward)),
+    }
+    for step in order.split():
+        steps[step]()
+    torch.testing.assert_close(patched(tokens())[0], plain(tokens())[0], rtol=1e-4, atol=1e-4)
+
+
+def test_a_norm_that_is_wrapped(pair):
+    config = peft.LoraConfig(
+        target_modules=["q_proj"], modules_to_save=["post_attention_layernorm"]
+    )
+    plain, patched = (peft.get_peft_model(model, config) for model in pair)
     torch.testing.assert_close(patched(tokens())[0], plain(tokens())[0], rtol=1e-4, atol=1e-4)
 
 
@@ -112,8 +131,14 @@ def test_a_compiled_layer_follows(pair, monkeypatch):
     plain, patched = (model.model.layers[0] for model in pair)
     x, tables = torch.randn(2, 7, 32), tuple(torch.randn(2, 1, 7, 8))
     patched.compile(backend="eager", fullgraph=True)
-    for owner, name in [(None, ""), (llama, "rotate_half"), (llama.LlamaRMSNorm, "forward")]:
-        if owner:
-            monkeypatch.setattr(owner, name, doubling(getattr(owner, name)))
+    changes = [
+        [],
+        [(layer.mlp.act_fn, "forward", torch.tanh) for layer in (plain, patched)],
+        [(llama, "rotate_half", doubling(llama.rotate_half))],
+        [(llama.LlamaRMSNorm, "forward", doubling(llama.LlamaRMSNorm.forward))],
+    ]
+    for change in changes:
+        for arguments in change:
+            monkeypatch.setattr(*arguments)
         ours, theirs = (layer(x, position_embeddings=tables) for layer in (patched, plain))
         assert (ours - theirs).norm() < 1e-5 * theirs.norm()

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import gc
 import math
 import weakref
@@ -15,7 +16,8 @@ import tokenizers
 import torch
 import transformers
 import trl
-from torch.utils.checkpoint import checkpoint
+from torch.nn.modules.module import register_module_forward_hook
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 from torch.utils.flop_counter import FlopCounterMode
 
 import ascend_kernels
@@ -60,10 +62,12 @@ def keeping(model):
     return activation_of(model).register_forward_hook(keep)
 
 
+def hooking_a_norm(model):
+    return model.model.layers[0].post_attention_layernorm.register_forward_hook(lambda *_: None)
+
+
 WATCHERS = {
-    "a norm's hook": lambda model: model.model.layers[
-        0
-    ].post_attention_layernorm.register_forward_hook(lambda *_: None),
+    "a norm's hook": hooking_a_norm,
     "an activation's hook": keeping,
     "FlopCounterMode": lambda model: FlopCounterMode(display=False),
 }
@@ -96,6 +100,33 @@ def test_a_checkpoint_that_is_watched(family, watcher, during):
     assert_near(gradients(patched), gradients(plain))
     if WATCHERS[watcher] is keeping:
         assert_near(patched.kept.grad, plain.kept.grad)
+
+
+@pytest.mark.parametrize("during", ["forward", "backward"])
+def test_a_selective_checkpoint_that_is_watched(during):
+    plain = build("llama").model.layers[0]
+    patched, x, tables = copy.deepcopy(plain), torch.randn(2, 7, 32), tuple(torch.randn(2, 1, 7, 8))
+    ascend_kernels.patch(patched)
+    saving = functools.partial(create_selective_checkpoint_contexts, [torch.ops.aten.mm.default])
+    for layer in (plain, patched):
+        with contextlib.ExitStack() as watching:
+            hook = functools.partial(register_module_forward_hook, lambda *_: None)
+            if during == "forward":
+                watching.enter_context(hook())
+            y = checkpoint(
+                layer, x, position_embeddings=tables, use_reentrant=False, context_fn=saving
+            )
+            watching.close() if during == "forward" else watching.enter_context(hook())
+            y.square().sum().backward()
+    assert_near(gradients(patched), gradients(plain))
+
+
+def test_what_is_frozen_stays_frozen():
+    model = build("llama").requires_grad_(False)
+    layer = model.model.layers[0]
+    layer.self_attn.q_proj.requires_grad_()
+    ascend_kernels.patch(model)
+    assert not model(tokens(), use_cache=True).cache.layers[0].keys.requires_grad
 
 
 def test_a_hook_that_changes_the_activation_in_a_checkpoint():
@@ -187,6 +218,13 @@ def test_a_dpo_trainers_reference_model_is_patched_too(tmp_path):
     assert trainer.train().training_loss == pytest.approx(math.log(2), abs=1e-6)
     report.undo()
     assert "rms_norm" not in report.source("ref_model.model.norm")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trainer_that_will_make_a_new_model_is_remarked_on(tmp_path):
+    options = transformers.TrainingArguments(tmp_path, use_cpu=True, report_to=[])
+    trainer = transformers.Trainer(args=options, model_init=lambda: build("llama"))
+    assert "call patch inside it" in ascend_kernels.patch(trainer).left["model_init"]
 
 
 def test_every_model_of_a_pipeline():

@@ -79,6 +79,14 @@ class Orders:
     def a_child_that_overwrites_an_argument(self, x):
         return F.silu(x) * self.relu(x)
 
+    def a_child_that_overwrites_both_halves(self, x):
+        gate, up = x.chunk(2, -1)
+        activated, _ = F.silu(gate), self.relu(x)
+        return activated * up
+
+    def a_layout_that_broadcasting_gives(self, x):
+        return (F.silu(x[0]) * x.t().contiguous().t()).t().view(-1)
+
     def a_callee_that_its_argument_replaces(self, x):
         return self.first(self.swap(F.silu(x) * x.cos()))
 
@@ -129,6 +137,46 @@ def test_a_hook_that_keeps_the_gate_for_another_to_overwrite():
     assert operators(patched, torch.randn(2, 16)) == {"silu_mul"}
 
 
+class Exposes(Reads):
+    def __init__(self):
+        super().__init__()
+        self.norm = Norm()
+
+    def forward(self, x):
+        total = x + x.cos()
+        wide = x.float()
+        normed = wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-6)
+        other = x.sin() + x
+        return self.norm(other) + normed + total, other, wide
+
+
+class Norm(nn.Module):
+    def forward(self, x):
+        return x * torch.rsqrt(x.float().pow(2).mean(-1, keepdim=True) + 1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_value_that_other_code_sees_gets_its_whole_gradient(dtype):
+    *layers, report = twins(Exposes())
+    assert report.changed[""] == "add_rms_norm, if the sum needs no gradient; rms_norm"
+    x, direction = torch.randn(2, 16, dtype=dtype, requires_grad=True), torch.randn(2, 16)
+    found = []
+    for layer in layers:
+        y, *seen = layer(x)
+        found.append(torch.autograd.grad(y, seen, direction))
+    torch.testing.assert_close(*found, rtol=0.03, atol=0.03)
+
+
+def test_a_function_that_is_replaced_in_the_middle_of_a_call(monkeypatch):
+    class Meddles(nn.Module):
+        def forward(self, x):
+            monkeypatch.setattr(F, "silu", torch.tanh)
+            return F.silu(x) * x.cos()
+
+    with pytest.raises(RuntimeError, match="replaced in the middle"):
+        twins(Meddles())[1](torch.ones(2))
+
+
 class Scaled(nn.Module):
     def __init__(self):
         super().__init__()
@@ -161,6 +209,7 @@ CHANGES = {
     "a global of the activation": lambda set, _: set(f"{__name__}.GAIN", 2.0),
     "a setting of the activation": lambda set, layer: set(layer.act, "root", 2.0),
     "the activation's forward": lambda set, _: set(Scaled, "forward", cubed),
+    "the activation's call": lambda set, _: set(Scaled, "__call__", cubed),
     "the activation": lambda set, layer: set(layer, "_modules", {"act": nn.Tanh()}),
     "a function of torch": lambda set, _: set(torch, "rsqrt", torch.sqrt),
     "a method inside the fusion": lambda set, _: set(Block, "unit", cubed),

@@ -85,6 +85,19 @@ class Taken:
         x = self.act(self.gate(x)) * self.up(x)
         return read()
 
+    def silu_mul_that_is_tried(self, x):
+        try:
+            return self.act(self.gate(x)) * self.up(x)
+        except ValueError:
+            return x
+
+    def silu_mul_in_a_function_that_is_handed_self(self, x):
+        return 2 * Taken.silu_mul_that_broadcasts(self, x)
+
+    def gelu_mul_spelt_out(self, x):
+        g = self.gate(x)
+        return 0.5 * g * (1 + torch.erf(g * 0.70710678)) * self.up(x)
+
     def swiglu_on_another_axis(self, x):
         up, gate = self.gate(x).chunk(2, dim=0)
         return F.silu(gate) * up

@@ -102,6 +102,38 @@ def test_a_class_whose_subclassing_would_run_code_is_left():
     assert made == []
 
 
+def test_a_class_that_counts_on_its_exact_type_is_left():
+    class Counts(Gated):
+        calls = 0
+
+        def count(self):
+            type(self).calls += 1
+
+    class Old(Gated):
+        def forward(self, x):
+            return super(self.__class__, self).forward(F.silu(x) * x.cos())
+
+    class Named(Gated):
+        def extra_repr(self):
+            return type(self).__name__ + self.__class__.__name__
+
+    report = ascend_kernels.patch(nn.Sequential(Counts(), Old(), Named()), include=True)
+    assert list(report.changed) == ["2"]
+    assert all("counts on `type(self)`" in report.left[name] for name in "01")
+
+
+def test_weights_are_freed_without_the_garbage_collector():
+    model = nn.Sequential(Gated(), nn.RMSNorm(4))
+    weight = weakref.ref(model[1].weight)
+    gc.disable()
+    try:
+        ascend_kernels.patch(model, include=True)
+        del model
+        assert weight() is None
+    finally:
+        gc.enable()
+
+
 @pytest.mark.parametrize("include", [False, True])
 def test_nothing_outlives_its_model(include):
     class Local(Gated):

@@ -36,8 +36,9 @@ def test_a_pickled_module(name):
     assert {launch.kernel for launch in run.launches} == KERNELS[name]
 
 
-def test_a_model_patched_in_format_1():
-    model, tokens, expected = torch.load(DATA / "patched-v1.pt", weights_only=False)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_patched_model_of_each_format(version):
+    model, tokens, expected = torch.load(DATA / f"patched-v{version}.pt", weights_only=False)
     with torch.no_grad(), ascend_kernels.simulate() as run:
         torch.testing.assert_close(model(tokens).logits, expected, rtol=1e-4, atol=1e-4)
     assert len(run.launches) == 5  # Three norms, a rotation and a gate.

@@ -20,7 +20,7 @@ from .code.objects import identity, is_a, member
 from .code.scope import Scope, Subject
 from .code.source import UnreadableError
 from .code.steps import is_dtype, pure_function
-from .code.syntax import dotted, load
+from .code.syntax import dotted
 from .guards import FLOATS
 from .probe import attempt, isolated, near
 
@@ -68,17 +68,22 @@ def _agrees_in_every_dtype(function: Callable[[Any], Any], form: str) -> bool:
 
 
 def _call(self: Any, x: Any) -> Any:
-    """Reading starts here, so that the activation is a callee like those that it calls."""
+    """Reading a function starts here, so that it is a callee like those that it calls."""
     return self(x)
 
 
 def read(activation: Any) -> Activation | None:
-    reader = _Reader(activation)
+    reader, cls = _Reader(activation), type(activation)
+    start = member(cls, "forward") if is_a(activation, nn.Module) else _call
     try:
-        form = form_of(reader.function(_call, is_method=True))
+        form = form_of(reader.function(start, is_method=True))
     except UnreadableError:
         return None
-    scopes = reader.scopes
+    first, *_ = scopes = reader.scopes
+    if start is not _call:
+        own, of = first.constant(cls), f"{first.constant(type)}({first.self_name})"
+        same = [f"{of} is {own}", f"{own}.forward is {first.constant(start)}"]
+        first.assumptions = dict.fromkeys([*same, *first.assumptions])
     known = [
         (*it.assumptions, *map(identity, [it.function, *it.constants.values()])) for it in scopes
     ]
@@ -101,7 +106,8 @@ class _Reader:
         self.scopes.append(scope := Scope(function, self._subject, is_method))
         parameters = [it.arg for it in ast.walk(scope.tree.args) if isinstance(it, ast.arg)]
         parts = body_and_result(scope.tree)
-        if parts is None or len(parameters) != 1 + is_method or scope.tree.args.vararg:
+        is_simple = len(parameters) == 1 + is_method and bool(scope.self_name) is is_method
+        if parts is None or not is_simple or scope.tree.args.vararg:
             raise UnreadableError
         assignments = [self._assignment(scope, statement) for statement in parts[0]]
         result = self._value(scope, parts[1])
@@ -157,23 +163,13 @@ class _Reader:
 
     def _callee(self, scope: Scope, node: ast.expr, value: Any) -> Callable[..., Any]:
         text, cls = ast.unparse(node), type(value)
-        if cls is functools.partial or is_a(value, nn.Module):
-            scope.assume([f"{scope.constant(type)}({text}) is {scope.constant(cls)}"])
         if cls is functools.partial:
             if value.args or not all(type(it) in _SETTINGS for it in value.keywords.values()):
                 raise UnreadableError
+            scope.assume([f"{scope.constant(type)}({text}) is {scope.constant(cls)}"])
             scope.assume([f"not {text}.args", f"{text}.keywords == {value.keywords!r}"])
             inner = self._callee(scope, ast.Attribute(node, "func"), value.func)
             return functools.partial(inner, **value.keywords)
-        if is_a(value, nn.Module):
-            if (
-                value is not self._subject.instance
-                or member(cls, "__call__") is not nn.Module.__call__
-            ):
-                raise UnreadableError
-            owner = load(scope.constant(cls))
-            scope.assume(scope.sameness(ast.Attribute(owner, "forward"), member(cls, "forward")))
-            return self.function(member(cls, "forward"), is_method=True)
         if cls is MethodType and (
             value.__self__ is not self._subject.instance or len(dotted(node)) != 2
         ):

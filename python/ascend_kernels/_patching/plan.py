@@ -9,7 +9,6 @@ from types import MethodType
 from typing import Any, ClassVar
 
 import torch
-from torch import nn
 
 from .code.objects import ABSENT, member, state_of
 from .findings import Finding
@@ -98,10 +97,10 @@ def plan_of(layer: object) -> Plan | None:
 
 
 def running_forward(module: Any) -> Rewrite | None:
-    """The rewritten forward, if calling the module would reach it with nothing in between."""
+    """The rewritten forward, if the forward of the module's class would go straight to it."""
     plan, cls = getattr(module, PLAN, None), type(module)
     ours = None if plan is None else plan.methods.get("forward")
-    if ours is None or cls.__call__ is not nn.Module.__call__:
+    if ours is None:
         return None
     record = getattr(cls, RECORD, None)
     # Something may have wrapped its class, or replaced the forward in ours or in the original.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType
 from typing import Any
 
-from ..integrations._layers import wrapped_function
+from ..integrations._layers import idle_while, wrapped_function
 from . import vendor
 from .code import source
 from .code.blocks import Tests, Walker, has_hidden_variables
@@ -70,9 +70,15 @@ class _Function:
         self._rewriter, self._chain, self._result = rewriter, chain, result
         self._scope = Scope(chain[-1], rewriter.subject, is_method)
         self._helpers: list[tuple[Reader, Rewrite]] = []
+        self._checked: list[object] = []
 
     def rewrite(self) -> Rewrite | None:
         scope, function = self._scope, self._scope.function
+        chain = self._chain
+        while len(chain) > 1 and scope.self_name and (checks := idle_while(chain[0])) is not None:
+            scope.assume(f"{scope.constant(check)}({scope.self_name})" for check in checks)
+            self._checked += checks
+            chain = chain[1:]
         is_hidden = has_hidden_variables(scope.tree)
         scope.tree.body = straighten(scope, scope.tree.body)
         Walker(scope, self._fuse, self._follow).function(scope.tree)
@@ -82,7 +88,7 @@ class _Function:
             raise source.UnreadableError(
                 f"{function.__name__} shares its variables, by `global`, `nonlocal` or `locals`"
             )
-        new = source.redecorate(self._chain, source.build(function, scope.tree, scope.constants))
+        new = source.redecorate(chain, source.build(function, scope.tree, scope.constants))
         scope.functions += self._chain
         text = f"# {vendor.home_of(function)}.{function.__qualname__}\n{source.text(scope.tree)}"
         consumer = _first_consumer(scope, scope.tree.body) if len(self._chain) == 1 else None
@@ -149,7 +155,7 @@ class _Function:
         rewriter = self._rewriter
         helper = read(rewriter.subject.instance)
         is_method = type(helper) is MethodType and helper.__self__ is rewriter.subject.instance
-        function, check = wrapped_function(helper) or (
+        function, extended = wrapped_function(helper, self._checked) or (
             helper.__func__ if is_method else helper,
             None,
         )
@@ -157,9 +163,8 @@ class _Function:
             return Reading()
         rewriter.subject.ask(read, lambda subject: identity(read(subject.instance)))
         reading = rewriter.read(source.wrapped_by(function), is_method or takes_self)
-        if check and (inner := reading.rewrite):
-            holds = inner.holds
-            outer = replace(inner, original=helper, holds=lambda it: check() and holds(it))
+        if extended and (inner := reading.rewrite):
+            outer = replace(inner, original=helper, holds=extended(inner.holds))
             return replace(reading, rewrite=outer)
         return reading
 

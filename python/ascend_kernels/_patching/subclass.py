@@ -51,7 +51,9 @@ class Record:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _patching._restore_class, (PICKLE_VERSION, self.original, id(self))
+        # Only this process has a changed class. Without the id, equal models give equal bytes.
+        known = None if self.is_as_we_made_it() else id(self)
+        return _patching._restore_class, (PICKLE_VERSION, self.original, known)
 
 
 def record_of(cls: type) -> Record | None:

@@ -274,7 +274,7 @@ def is_in_selective_checkpoint() -> bool:
 @contextlib.contextmanager
 def unseen_by_selective_checkpoints() -> Iterator[None]:
     """They match the operators of their two passes by name and count. Other modes still see."""
-    lifted = []
+    lifted: list[Any] = []
     while is_in_selective_checkpoint():
         lifted.insert(0, _pop_mode())
     others = [mode for mode in lifted if type(mode) not in _SELECTIVE_MODES]

@@ -6,9 +6,9 @@ import copy
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import torch
@@ -28,6 +28,9 @@ OPEN_EXPERTS = (None, "eager", "auto", "batched_mm", "grouped_mm")
 EXPERTS_SETTING = "_experts_implementation_internal"  # in the layer's `config`
 # Accelerate's hooks (device_map, offloading) keep a module's forward here, and put in their own.
 _TAKEN = "_old_forward"
+# All that the `kernels` package names where it sends a layer's calls to that layer's hub kernels.
+_ROUTING_NAMES = {"_ACTIVE_KERNEL_FUNCS", "_kernel_funcs", "forward", "__func__", "get", "set"}
+_ROUTING_NAMES |= {"reset", "dict", "getattr", "id"}
 _PROJECTIONS = ("torch.nn.modules.linear", "peft.tuners.", "bitsandbytes.nn.", "transformers.")
 
 
@@ -68,26 +71,53 @@ def checkpoints_by_class(cls: type) -> bool:
     return _derives(cls, "transformers.modeling_layers", "GradientCheckpointingLayer")
 
 
-def wrapped_function(wrapper: Any) -> tuple[Any, Callable[[], bool]] | None:
+def wrapped_function(
+    wrapper: Any, checked: Collection[object]
+) -> tuple[Any, Callable[..., Any]] | None:
     """The `kernels` package puts a function in a module, so that a hub kernel can replace it.
 
-    This gives the function, and a check that calling the module would still run it.
+    This gives the function, and a way to extend a check with: the module would still run it.
+    `checked` has the checks of `idle_while` that the calling layer has already passed.
     """
     cls = type(wrapper)
     if not cls.__qualname__.startswith("_create_func_module."):
         return None
     forward = cls.forward
     # A model that is running sends these calls to copies of its own.
-    copies = forward.__globals__.get("_ACTIVE_KERNEL_FUNCS")
+    is_routed = _has_no_hub_kernel not in checked
+    copies = forward.__globals__.get("_ACTIVE_KERNEL_FUNCS") if is_routed else None
 
-    def runs_function() -> bool:
-        if has_hooks(wrapper, own_only=True) or "forward" in wrapper.__dict__:
+    def extended(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
+        def runs_function(layer: Any) -> bool:
+            if has_hooks(wrapper, own_only=True) or "forward" in wrapper.__dict__:
+                return False
+            active = None if copies is None else copies.get()
+            entry = None if active is None else active.get(id(wrapper))
+            return (entry is None or entry[1] is forward) and check(layer)
+
+        return runs_function
+
+    return inspect.getclosurevars(forward).nonlocals.get("func"), extended
+
+
+def _has_no_hub_kernel(layer: Any) -> bool:
+    for wrapper in layer._kernel_funcs.values():
+        if wrapper.forward.__func__ is not type(wrapper).forward:
             return False
-        active = None if copies is None else copies.get()
-        entry = None if active is None else active.get(id(wrapper))
-        return entry is None or entry[1] is forward
+    return True
 
-    return inspect.getclosurevars(forward).nonlocals.get("func"), runs_function
+
+def idle_while(wrapper: Any) -> list[Callable[[Any], bool]] | None:
+    """For a decorator of forward that a patched layer can do without: the checks of the layer.
+
+    Leaving these two out pays for all our own checks. Any other version of them stays.
+    """
+    code = getattr(wrapper, "__code__", None) if type(wrapper) is FunctionType else None
+    if code is None:
+        return None
+    if code.co_name == "forward_with_checkpointing" and "is_outermost" in code.co_varnames:
+        return []  # Our subclass has its own, and only the outermost acts.
+    return [_has_no_hub_kernel] if set(code.co_names) == _ROUTING_NAMES else None
 
 
 def activation_in(table: dict[Any, Any], key: object) -> Any:

@@ -108,7 +108,7 @@ class Graph:
     def _call(
         self, step: Step, function: Callable[..., Any], arguments: Sequence[ast.expr]
     ) -> ast.Call:
-        """Assumptions are checked as the function starts, and again after code that may do anything."""
+        """Assumptions are checked as a function starts, and again after unknown code has run."""
         call, earlier = self.scope.call(function, *arguments), self.steps[: self.steps.index(step)]
         if self.run.assumptions and (self.run.is_late or any(it.op is None for it in earlier)):
             test = ast.parse(" and ".join(dict.fromkeys(self.run.assumptions)), mode="eval").body

@@ -159,7 +159,9 @@ class Scope:
         # A compiled model could not be saved with those in it. Dynamo has guards of its own there.
         at_compilation = constant_while_compiling(self._predicate("", unedited))
         instance = self.self_name or self.fresh("instance")
-        traced = self._predicate(instance, [*self.assumptions, f"{self.constant(at_compilation)}()"])
+        traced = self._predicate(
+            instance, [*self.assumptions, f"{self.constant(at_compilation)}()"]
+        )
         return traced_as(traced)(self._predicate(instance, [*self.assumptions, *unedited]))
 
     def _predicate(self, parameter: str, terms: list[str]) -> Callable[..., bool]:

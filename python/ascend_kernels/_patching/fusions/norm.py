@@ -164,6 +164,8 @@ def _replace(graph: Graph, site: _Site | Step) -> Iterator[Finding]:
 class Sum:
     """Stands for `x + residual` as the input of a norm, which leaves the sum in `value`."""
 
+    __slots__ = ("residual", "value", "x")
+
     def __init__(self, x: Tensor, residual: Tensor) -> None:
         self.x, self.residual = x, residual
         self.value: Tensor | None = None
