@@ -81,7 +81,13 @@ def test_a_forward_that_calls_itself_on_pieces(pair, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "order", ["hook patch replace", "patch hook replace", "patch replace hook"]
+    "order",
+    [
+        "hook patch replace patch",
+        "patch hook replace",
+        "patch replace hook",
+        "hook patch replace undo",
+    ],
 )
 def test_accelerates_hooks_keep_the_forward_that_they_took(order, monkeypatch):
     plain, patched, cls = build("llama"), build("llama"), llama.LlamaRMSNorm
@@ -90,6 +96,7 @@ def test_accelerates_hooks_keep_the_forward_that_they_took(order, monkeypatch):
             accelerate.cpu_offload(it, torch.device("cpu")) for it in (plain, patched)
         ],
         "patch": lambda: ascend_kernels.patch(patched),
+        "undo": lambda: ascend_kernels.patch(patched, kinds=[]).undo(),
         "replace": lambda: monkeypatch.setattr(cls, "forward", doubling(cls.forward)),
     }
     for step in order.split():

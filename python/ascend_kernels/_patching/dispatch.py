@@ -13,7 +13,7 @@ from .code.objects import member
 from .code.source import wrapped_by
 from .plan import PLAN
 
-# Marks an instance that held its own bound forward when it was patched, as Accelerate's hooks do.
+# Marks an instance that holds its own bound forward, which a change to its class does not reach.
 HELD = "_ascend_kernels_held"
 
 

@@ -113,16 +113,14 @@ class Planner:
         classes: dict[type, list[Decision]] = {}
         for decision in self.decisions.values():
             record = subclass.record_of(type(decision.layer))
-            classes.setdefault(record.original if record else type(decision.layer), []).append(
-                decision
-            )
+            cls = record.original if record else type(decision.layer)
+            classes.setdefault(cls, []).append(decision)
         moving = []
         for cls, alike in classes.items():
             planned = [it for it in alike if it.plan]
             plain = [it.layer for it in alike if type(it.layer) is cls]
-            if _layers.checkpoints_by_class(cls) and not all(
-                map(subclass.runs_class_forward, plain)
-            ):
+            can_all_move = all(map(subclass.runs_class_forward, plain))
+            if _layers.checkpoints_by_class(cls) and not can_all_move:
                 for decision in planned:
                     decision.refuse(f"something has replaced the forward of another {cls.__name__}")
             elif planned:

@@ -89,10 +89,8 @@ def existing(cls: type, known: int | None = None) -> Record | None:
     A class knows its subclasses, weakly, so no table of ours keeps either alive.
     """
     records = list(filter(None, map(record_of, type.__subclasses__(cls))))
-    found = [it for it in records if id(it) == known] + [
-        it for it in records if it.is_as_we_made_it()
-    ]
-    return next(iter(found), None)
+    unchanged = next(filter(Record.is_as_we_made_it, records), None)
+    return next((record for record in records if id(record) == known), unchanged)
 
 
 def create(cls: type) -> Record:
@@ -146,6 +144,14 @@ def _copying(record: Record) -> dict[str, Any]:
     return {"__reduce_ex__": reduce, "__setstate__": set_state}
 
 
+def _outdated_forward(layer: object) -> Any:
+    """The forward that the instance still holds, if its class has been given another since."""
+    plan = plan_of(layer) if HELD in state_of(layer) else None
+    ours = plan.methods.get("forward") if plan else None
+    is_outdated = ours and ours.original is not member(original_of(type(layer)), "forward")
+    return ours.original if ours and is_outdated else None
+
+
 def runs_class_forward(layer: object) -> bool:
     """False if the instance holds a forward that is not its class's."""
     state = state_of(layer)
@@ -153,29 +159,33 @@ def runs_class_forward(layer: object) -> bool:
         return True
     held, cls = state[name], type(layer)
     functions = member(cls, "forward"), member(original_of(cls), "forward")
-    is_own = type(held) is MethodType and held.__self__ is layer
+    is_own = type(held) is MethodType and held.__self__ is layer and not _outdated_forward(layer)
     return is_own and any(held.__func__ is function for function in functions)
 
 
 def move(layer: object, cls: type, plan: Plan | None) -> None:
     """Runs none of the layer's code, such as its `__setattr__`."""
-    state = state_of(layer)
+    state, is_ours = state_of(layer), record_of(cls) is not None
     name = _layers.held_forward(state) if runs_class_forward(layer) else None
     object.__setattr__(layer, "__class__", cls)
-    for key in (PLAN, HELD):
+    for key in (PLAN,) if is_ours else (PLAN, HELD):
         state.pop(key, None)
     if plan:
         state[PLAN] = plan
     if name:
         state[name] = MethodType(member(cls, "forward"), layer)
-        if cls is not original_of(cls):
+        if is_ours:
             state[HELD] = True
 
 
 def restore(layer: object) -> None:
     """A class that somebody has changed or wrapped since stays. With no plan it adds nothing."""
-    record = record_of(type(layer))
+    state, record = state_of(layer), record_of(type(layer))
+    name = _layers.held_forward(state)
+    holds_ours = name and getattr(state[name], "__func__", None) is member(type(layer), "forward")
+    if name and holds_ours and (outdated := _outdated_forward(layer)):
+        state[name] = MethodType(outdated, layer)
     if record and record.is_as_we_made_it():
         move(layer, record.original, None)
     else:
-        state_of(layer).pop(PLAN, None)
+        state.pop(PLAN, None)
