@@ -2,7 +2,7 @@
 .PHONY: test-old-torch test-new-torch check-old-binding
 
 # What does not depend on torch's version is left to `make test`: the simulated chips too.
-ON_ANY_TORCH := --quiet -k 'not (sim910B or sim950 or sim310P)' tests/released \
+ON_ANY_TORCH := --quiet -k 'not (sim910B or sim950 or sim310P)' tests/released tests/models \
     tests/integrations/test_vmap.py
 ON_OLDEST := -m 'not slow' tests/ops $(wildcard tests/integrations/test_compat*.py)
 # Where we meet torch's internals, which is what a new release changes.

@@ -32,7 +32,7 @@ _MODERNBERT = dict(_SHARED, cls_token_id=1, sep_token_id=2, mlp_dropout=0.1, loc
 
 
 def build(family, **settings):
-    if family in ("t5", "mt5"):
+    if family == "t5":
         auto, base = transformers.AutoModelForSeq2SeqLM, _T5
     elif family == "modernbert":
         auto, base = transformers.AutoModelForMaskedLM, _MODERNBERT

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 NORMS = {"rms_norm", "add_rms_norm"}
 LLAMA, PACKED = {*NORMS, "rotary_qk", "silu_mul"}, {*NORMS, "rotary_qk", "swiglu"}
 COVERED = {
-    **dict.fromkeys(["llama", "mistral", "qwen2", "qwen3", "qwen2_vl"], LLAMA),
+    **dict.fromkeys(["llama", "qwen3", "qwen2_vl"], LLAMA),
     **dict.fromkeys(["qwen3_moe", "mixtral", "phi3", "glm4"], PACKED),
     **dict.fromkeys(["deepseek_v2", "deepseek_v3", "llama4_text"], LLAMA | PACKED),
     "gemma3_text": {*NORMS, "rotary_qk", "gelu_mul"},
@@ -52,12 +52,12 @@ FOUR_NORMS = {"rms_norm": 3 * LAYERS + 1, "add_rms_norm": LAYERS}
 SILU = ROTARY | TWO_NORMS | {"silu_mul": LAYERS}
 HEAD_NORMS = {"rms_norm": 3 * LAYERS + 1}
 CALLS = {
-    **dict.fromkeys(["llama", "mistral", "qwen2"], SILU),
+    "llama": SILU,
     "qwen3": SILU | HEAD_NORMS,
     "gemma": ROTARY | GATED | TWO_NORMS,
     "gemma2": ROTARY | GATED | FOUR_NORMS,
     "gemma3_text": ROTARY | GATED | FOUR_NORMS | {"rms_norm": 5 * LAYERS + 1},
-    **dict.fromkeys(["t5", "mt5"], GATED | {"rms_norm": 7}),
+    "t5": GATED | {"rms_norm": 7},
     "modernbert": ROTARY | {"geglu": LAYERS},
 }
 

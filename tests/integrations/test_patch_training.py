@@ -129,13 +129,14 @@ def test_what_is_frozen_stays_frozen():
     assert not model(tokens(), use_cache=True).cache.layers[0].keys.requires_grad
 
 
-def test_a_hook_that_changes_the_activation_in_a_checkpoint():
+@pytest.mark.parametrize("change", [lambda y: y.mul_(3), lambda y: (y.data.mul_(3), y)[1]])
+def test_a_hook_that_changes_the_activation_in_a_checkpoint(change):
     plain = build("llama", use_cache=False).train()
     plain.activation_checkpointing_enable()
     patched = copy.deepcopy(plain)
     ascend_kernels.patch(patched)
     for model in (plain, patched):
-        activation_of(model).register_forward_hook(lambda module, args, y: y.mul_(3))
+        activation_of(model).register_forward_hook(lambda module, args, y: change(y))
         model(tokens(), labels=tokens()).loss.backward()
     assert_near(gradients(patched), gradients(plain))
 

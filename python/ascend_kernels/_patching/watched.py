@@ -33,6 +33,14 @@ def copied(x: Tensor) -> Tensor:
         return x.clone()
 
 
+def is_result_of(function: Callable[[Tensor], Tensor], x: Tensor, y: Any) -> bool:
+    """By value, since a write through `.data` leaves no other trace."""
+    if type(y) is not Tensor or y.is_meta or (y.dtype, y.device) != (x.dtype, x.device):
+        return False
+    with torch.no_grad(), private.unseen_by_selective_checkpoints():
+        return torch.equal(function(x), y)
+
+
 class _Saved:
     def __init__(self, x: Tensor) -> None:
         detached = x.detach()

@@ -229,7 +229,7 @@ def _unhooked(find: Reader | None) -> tuple[Condition, ...]:
     def decide(layer: Any) -> bool:
         activation = find(layer)  # type: ignore[misc]
         is_module = is_a(activation, nn.Module)
-        return not is_module or (can_skip(activation, own_hooks_only=True))
+        return not is_module or can_skip(activation, own_hooks_only=True)
 
     reason = "a hook on its activation needs the values that fusing skips"
     return (Condition("", decide, reason),) if find else ()
@@ -303,20 +303,20 @@ def _gating(form: str, up_first: bool, *packing: Any) -> Callable[..., Any]:
     def beside(activated: _Activated, up: Any, packed: Any) -> Any:
         gate, value, aside = activated.gate, activated.value, activated.aside
         assert aside
-        is_unchanged = _is_plain_result(value, gate, aside)
         with aside.saving():
             y = multiply(value, up)
         saved = watched.saved_by(gated(gate, up, packed))
-        if saved and is_unchanged and (gate.shape, gate.dtype) == (up.shape, up.dtype):
+        if saved and (gate.shape, gate.dtype) == (up.shape, up.dtype):
 
             def operand(index: int) -> Tensor:
-                if packed_options == options:
+                if not packing:
                     return saved()[index]
                 return saved()[0].chunk(2, packing[0])[index if packing[1] else 1 - index]
 
             aside.release(gate, lambda: operand(0))
             aside.release(up, lambda: operand(1))
-            aside.release(value, lambda: activate(operand(0)))
+            if watched.is_result_of(activate, gate, value):  # The hooks only looked.
+                aside.release(value, lambda: activate(operand(0)))
         return y
 
     titles = ("silu_mul", "swiglu") if form == "silu" else ("gelu_mul", "geglu")
@@ -326,14 +326,6 @@ def _gating(form: str, up_first: bool, *packing: Any) -> Callable[..., Any]:
 
 def _order(x: Tensor) -> list[int]:
     return [axis for axis in memory_order(x) if x.shape[axis] != 1]
-
-
-def _is_plain_result(value: Any, gate: Tensor, aside: watched.Aside) -> bool:
-    """Whether the hooks only looked, so that backward can work the value out again."""
-    node = getattr(value, "grad_fn", None)
-    is_own = type(node).__name__ in ("SiluBackward0", "GeluBackward0")
-    only_gate = len(aside.saved) == 1 and aside.saved[0].original() is gate
-    return is_own and only_gate and private.version_of(value) == 0
 
 
 def _resembles(looks: Looks) -> bool:
