@@ -244,6 +244,14 @@ def test_a_function_of_torch_that_was_replaced_before(monkeypatch):
     assert_agree(plain, patched, torch.randn(2, 16))
 
 
+def test_an_activation_that_differs_only_beyond_any_probe():
+    class Capped(nn.Module):
+        def forward(self, x):
+            return torch.clamp(F.silu(x.float()), max=1e9).to(x.dtype)
+
+    assert "not plain SiLU" in twins(Block(Capped()))[2].left[""]
+
+
 def test_a_norm_that_overflows_in_float16_still_does():
     plain, patched, _ = twins(Block(nn.SiLU()).half())
     x = 300 * torch.randn(2, 16).half()
