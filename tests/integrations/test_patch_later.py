@@ -83,25 +83,32 @@ def test_a_forward_that_calls_itself_on_pieces(pair, monkeypatch):
 @pytest.mark.parametrize(
     "order",
     [
-        "hook patch replace patch",
-        "patch hook replace",
-        "patch replace hook",
-        "hook patch replace undo",
+        "offload patch replace patch",
+        "patch offload replace undo",
+        "patch replace offload restore",
+        "replace offload patch restore undo",
+        "patch wrap replace",
+        "patch replace wrap replace undo",
     ],
 )
-def test_accelerates_hooks_keep_the_forward_that_they_took(order, monkeypatch):
-    plain, patched, cls = build("llama"), build("llama"), llama.LlamaRMSNorm
+def test_a_hook_keeps_the_forward_that_it_took(order, monkeypatch):
+    models, cls = [build("llama"), build("llama")], llama.LlamaRMSNorm
+
+    def wrap(norm):
+        norm.forward = lambda x, old=norm.forward: old(x)
+
     steps = {
-        "hook": lambda: [
-            accelerate.cpu_offload(it, torch.device("cpu")) for it in (plain, patched)
-        ],
-        "patch": lambda: ascend_kernels.patch(patched),
-        "undo": lambda: ascend_kernels.patch(patched, kinds=[]).undo(),
+        "offload": lambda: [accelerate.cpu_offload(it, torch.device("cpu")) for it in models],
+        "wrap": lambda: [wrap(it.model.norm) for it in models],
+        "patch": lambda: ascend_kernels.patch(models[0]),
+        "undo": lambda: ascend_kernels.patch(models[0], kinds=[]).undo(),
         "replace": lambda: monkeypatch.setattr(cls, "forward", doubling(cls.forward)),
+        "restore": monkeypatch.undo,
     }
     for step in order.split():
         steps[step]()
-    torch.testing.assert_close(patched(tokens())[0], plain(tokens())[0], rtol=1e-4, atol=1e-4)
+        ours, theirs = (model(tokens())[0] for model in models)
+        assert (ours - theirs).norm() < 1e-4 * theirs.norm(), step
 
 
 def test_a_norm_that_is_wrapped(pair):

@@ -170,6 +170,18 @@ def test_overwriting_what_backward_needs_raises(checkpoints):
         y.sum().backward()
 
 
+def test_overwriting_is_allowed_where_a_hook_keeps_a_copy():
+    plain = build("llama").model.norm
+    patched, x = copy.deepcopy(plain), torch.randn(3, 32, requires_grad=True)
+    ascend_kernels.patch(patched)
+    for norm in (plain, patched):
+        with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda copy: copy):
+            hidden = 2 * x
+            hidden += norm(hidden)
+        hidden.sin().sum().backward()
+    assert_near(gradients(patched), gradients(plain))
+
+
 def test_checkpointing_goes_on_where_one_layers_forward_is_wrapped():
     model, runs = build("llama", use_cache=False).train(), []
     model.activation_checkpointing_enable()

@@ -91,6 +91,15 @@ class Taken:
         except ValueError:
             return x
 
+    def silu_mul_as_a_fallback(self, x):
+        try:
+            raise ImportError
+        except ImportError:
+            match x.ndim:
+                case 4:
+                    x = self.act(self.gate(x)) * self.up(x)
+        return x
+
     def silu_mul_in_a_function_that_is_handed_self(self, x):
         return 2 * Taken.silu_mul_that_broadcasts(self, x)
 
@@ -271,6 +280,16 @@ def test_the_norm_of_torch(dtype, eps):
     expected = norm(x)
     assert ascend_kernels.patch(norm).changed == {"": "rms_norm"}
     torch.testing.assert_close(norm(x), expected)
+
+
+def test_a_sum_before_the_norm_of_torch():
+    def forward(self, x):
+        total = x + self.gate(x)
+        return total + self.up(self.norm(total))
+
+    module = layer(forward)
+    module.norm = nn.RMSNorm(WIDTH)
+    assert audit(module, inputs(), include=True)[1].ours[""] == {"add_rms_norm": 1}
 
 
 def test_a_norm_over_two_axes_is_left():

@@ -200,6 +200,17 @@ def test_a_class_that_says_how_it_is_copied(duplicate):
     assert (type(twin), operators(twin, torch.randn(4))) == (type(layer), {"silu_mul"})
 
 
+def test_a_layer_that_sets_attributes_compiles_to_one_graph():
+    class Remembers(Gated):
+        def forward(self, x):
+            self.last = self.act(x) * x.cos()
+            return self.last
+
+    layer = Remembers()
+    assert ascend_kernels.patch(layer, include=True).changed
+    assert torch.compile(layer, backend="eager", fullgraph=True)(torch.ones(2)) is layer.last
+
+
 def test_copies_share_their_compiled_code():
     layer, graphs = Gated(), []
     ascend_kernels.patch(layer, include=True)

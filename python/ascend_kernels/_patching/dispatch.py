@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -11,10 +12,23 @@ import torch
 
 from .code.objects import member
 from .code.source import wrapped_by
-from .plan import PLAN
+from .plan import HELD, PLAN
 
-# Marks an instance that holds its own bound forward, which a change to its class does not reach.
-HELD = "_ascend_kernels_held"
+
+@dataclass(frozen=True)
+class Held:
+    """The class's forward at the time when the instance was given one of its own.
+
+    A hook keeps the forward that it wraps, so a later change to the class does not reach it.
+    """
+
+    function: Any
+
+    def __deepcopy__(self, memo: object) -> Held:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # Loading a bound method looks it up afresh.
 
 
 class _Latest:
@@ -32,8 +46,8 @@ class _Latest:
 
 
 def dispatcher(cls: type, name: str) -> Callable[..., Any]:
-    """For our subclass of `cls`. It names no global, since it is given another module's."""
-    known, plan_name = member(cls, name), PLAN
+    """For our subclass of `cls`. `dispatch` names no global, since it gets another module's."""
+    known, plan_name, held_name = member(cls, name), PLAN, HELD
     is_function = type(known) is FunctionType
     advice = (
         f"{cls.__name__}.{name} does not return. If it calls a method that it took from a patched "
@@ -41,17 +55,17 @@ def dispatcher(cls: type, name: str) -> Callable[..., Any]:
     )
 
     def dispatch(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        plan, current = getattr(self, plan_name, None), getattr(cls, name)
+        plan, held = getattr(self, plan_name, None), getattr(self, held_name, None)
+        is_held = held is not None and name == "forward" and name in self.__dict__
+        current = held.function if is_held else getattr(cls, name)  # type: ignore[union-attr]
         ours = None if plan is None else plan.methods.get(name)
         if ours is not None and ours.original is current and ours.holds(self):
             return ours.function(self, *args, **kwargs)
-        if current is known and is_function:
+        if is_held or (current is known and is_function):
             return current(self, *args, **kwargs)
-        return replacement(self, ours, args, kwargs)
+        return replacement(self, args, kwargs)
 
-    def replacement(layer: Any, ours: Any, args: Any, kwargs: Any) -> Any:
-        if name == "forward" and HELD in layer.__dict__ and "forward" in layer.__dict__:
-            return (ours.original if ours else known)(layer, *args, **kwargs)
+    def replacement(layer: Any, args: Any, kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return getattr(cls, name)(layer, *args, **kwargs)
         current = member(cls, name)

@@ -54,5 +54,5 @@ def describe(findings: Iterable[Finding]) -> str:
         tests = [[condition.test for condition in finding.conditions] for finding in found]
         shared = [test for test in tests[0] if all(test in other for other in tests)]
         text = " or ".join(dict.fromkeys(finding.text for finding in found))
-        lines.append(f"{text}, if {shared[0]}" if shared else text)
+        lines.append(f"{text}, if {' and '.join(dict.fromkeys(shared))}" if shared else text)
     return "; ".join(sorted(lines))

@@ -14,6 +14,7 @@ from .code.objects import ABSENT, member, state_of
 from .findings import Finding
 
 PLAN = "_ascend_kernels_plan"
+HELD = "_ascend_kernels_held"
 RECORD = "_ascend_kernels_record"
 PICKLE_VERSION = 2
 
@@ -106,4 +107,6 @@ def running_forward(module: Any) -> Rewrite | None:
     # Something may have wrapped its class, or replaced the forward in ours or in the original.
     if record is None or cls is not record.subclass or cls.forward is not record.members["forward"]:
         return None
-    return ours if record.original.forward is ours.original and ours.holds(module) else None
+    held = module.__dict__.get(HELD) if "forward" in module.__dict__ else None
+    current = record.original.forward if held is None else held.function
+    return ours if current is ours.original and ours.holds(module) else None

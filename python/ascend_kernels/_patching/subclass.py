@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import copyreg
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 from typing import Any
@@ -13,9 +14,9 @@ from .. import _patching
 from ..integrations import _layers
 from .code.objects import ABSENT, member, state_of
 from .code.source import needs_exact_class, wrapped_by
-from .dispatch import HELD, dispatcher
+from .dispatch import Held, dispatcher
 from .options import belongs_to, package_of
-from .plan import PICKLE_VERSION, PLAN, RECORD, Plan, plan_of
+from .plan import HELD, PICKLE_VERSION, PLAN, RECORD, Plan
 
 _MAKERS = ("__init__", "__reduce__", "__reduce_ex__", "__copy__", "__deepcopy__")
 _QUIET = (*_layers.PACKAGES, "builtins", "typing", "huggingface_hub")
@@ -101,25 +102,24 @@ def create(cls: type) -> Record:
         "__qualname__": cls.__qualname__,
         "__doc__": cls.__doc__,
     }
-    members |= {"__slots__": (), PLAN: None, RECORD: record, **_copying(record)}
+    members |= {"__slots__": (), PLAN: None, HELD: None, RECORD: record, **_copying(record)}
     # From the start, since Transformers wraps a subclass's forward as that is made.
     if member(cls, "forward") is not ABSENT:
         members["forward"] = dispatcher(cls, "forward")
-        members |= _layers.taking_of_forward(_note_held)
+        members["__setattr__"] = _noting_forward(record)
     record.subclass = type(cls)(cls.__name__, (cls,), members)
     record.members = dict(vars(record.subclass))
     _layers.register_subclass(cls, record.subclass)
     return record
 
 
-def _note_held(layer: object) -> None:
-    """A forward that an instance takes now does not follow a later replacement in its class."""
-    plan, state = plan_of(layer), state_of(layer)
-    ours = plan.methods.get("forward") if plan else None
-    if "forward" not in state:
-        state.pop(HELD, None)
-        if ours is None or ours.original is member(original_of(type(layer)), "forward"):
-            state[HELD] = True
+def _noting_forward(record: Record) -> Callable[[Any, str, Any], None]:
+    def set_attribute(layer: Any, name: str, value: Any) -> None:
+        if name == "forward" and name not in layer.__dict__:
+            layer.__dict__[HELD] = Held(getattr(record.original, name))
+        record.original.__setattr__(layer, name, value)  # type: ignore[call-arg]
+
+    return set_attribute
 
 
 def _copying(record: Record) -> dict[str, Any]:
@@ -144,48 +144,46 @@ def _copying(record: Record) -> dict[str, Any]:
     return {"__reduce_ex__": reduce, "__setstate__": set_state}
 
 
-def _outdated_forward(layer: object) -> Any:
-    """The forward that the instance still holds, if its class has been given another since."""
-    plan = plan_of(layer) if HELD in state_of(layer) else None
-    ours = plan.methods.get("forward") if plan else None
-    is_outdated = ours and ours.original is not member(original_of(type(layer)), "forward")
-    return ours.original if ours and is_outdated else None
+def _held_function(layer: object) -> Any:
+    """What the instance's own forward stands for, if that is only a method bound to it."""
+    state = state_of(layer)
+    method = state[_layers.held_forward(state) or ""]
+    if type(method) is not MethodType or method.__self__ is not layer:
+        return None
+    is_ours = method.__func__ is member(type(layer), "forward") and state.get(HELD)
+    return state[HELD].function if is_ours else method.__func__
 
 
 def runs_class_forward(layer: object) -> bool:
     """False if the instance holds a forward that is not its class's."""
-    state = state_of(layer)
-    if (name := _layers.held_forward(state)) is None:
+    if _layers.held_forward(state_of(layer)) is None:
         return True
-    held, cls = state[name], type(layer)
-    functions = member(cls, "forward"), member(original_of(cls), "forward")
-    is_own = type(held) is MethodType and held.__self__ is layer and not _outdated_forward(layer)
-    return is_own and any(held.__func__ is function for function in functions)
+    classes, function = (type(layer), original_of(type(layer))), _held_function(layer)
+    return any(function is member(cls, "forward") for cls in classes)
 
 
 def move(layer: object, cls: type, plan: Plan | None) -> None:
     """Runs none of the layer's code, such as its `__setattr__`."""
-    state, is_ours = state_of(layer), record_of(cls) is not None
-    name = _layers.held_forward(state) if runs_class_forward(layer) else None
+    state = state_of(layer)
+    name = _layers.held_forward(state)
+    if name and record_of(cls) and runs_class_forward(layer):
+        state[HELD] = Held(member(original_of(cls), "forward"))
+        state[name] = MethodType(member(cls, "forward"), layer)
+    elif name and not record_of(cls) and (function := _held_function(layer)):
+        state[name] = MethodType(function, layer)
+        state.pop(HELD, None)
+    elif not name:
+        state.pop(HELD, None)
     object.__setattr__(layer, "__class__", cls)
-    for key in (PLAN,) if is_ours else (PLAN, HELD):
-        state.pop(key, None)
+    state.pop(PLAN, None)
     if plan:
         state[PLAN] = plan
-    if name:
-        state[name] = MethodType(member(cls, "forward"), layer)
-        if is_ours:
-            state[HELD] = True
 
 
 def restore(layer: object) -> None:
     """A class that somebody has changed or wrapped since stays. With no plan it adds nothing."""
-    state, record = state_of(layer), record_of(type(layer))
-    name = _layers.held_forward(state)
-    holds_ours = name and getattr(state[name], "__func__", None) is member(type(layer), "forward")
-    if name and holds_ours and (outdated := _outdated_forward(layer)):
-        state[name] = MethodType(outdated, layer)
+    record = record_of(type(layer))
     if record and record.is_as_we_made_it():
         move(layer, record.original, None)
     else:
-        state.pop(PLAN, None)
+        state_of(layer).pop(PLAN, None)

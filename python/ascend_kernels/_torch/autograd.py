@@ -54,9 +54,10 @@ def autograd_function(
         live = [grad for index, grad in enumerate(grads) if index not in without_gradient]
         if all([grad is None for grad in live]):
             return (None,) * (1 + tensors + len(ctx.options))
+        saved = ctx.saved_tensors
         if not torch.compiler.is_dynamo_compiling():
-            _check_unwritten(schema.name, getattr(ctx, "witnesses", ()))
-        found = gradients(needed, *live, *ctx.saved_tensors, *ctx.options)
+            _check_unwritten(schema.name, saved, getattr(ctx, "witnesses", ()))
+        found = gradients(needed, *live, *saved, *ctx.options)
         return (None, *found, *[None] * len(ctx.options))
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
@@ -71,7 +72,7 @@ def _prepare_to_save(ctx: Any, tensors: Sequence[Tensor | None]) -> list[Tensor 
             saved[index] = x.clone()
     if private.saved_tensor_hook():
         # Under such a hook, as in a checkpoint, autograd no longer notices a later write.
-        ctx.witnesses = [_witness(x) for x in saved if type(x) is Tensor]
+        ctx.witnesses = [_witness(x) if type(x) is Tensor else None for x in saved]
     return saved
 
 
@@ -82,9 +83,12 @@ def _witness(x: Tensor) -> tuple[Tensor, int]:
     return witness, private.version_of(witness)
 
 
-def _check_unwritten(operator: str, witnesses: Sequence[tuple[Tensor, int]]) -> None:
-    for witness, version in witnesses:
-        if private.version_of(witness) != version:
+def _check_unwritten(
+    operator: str, saved: Sequence[Tensor], witnesses: Sequence[tuple[Tensor, int] | None]
+) -> None:
+    """A hook that made a copy in time gives back a tensor that has not been written."""
+    for x, seen in zip(saved, witnesses, strict=False):
+        if seen and min(private.version_of(seen[0]), private.version_of(x)) > seen[1]:
             raise RuntimeError(
                 f"{operator}: a tensor that its backward needs has been modified by an inplace "
                 "operation"

@@ -11,7 +11,6 @@ from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import Any
 
-import torch
 from torch import nn
 
 from .._torch.private import has_hooks
@@ -138,22 +137,6 @@ def register_subclass(cls: type, subclass: type) -> None:
         with suppress(ImportError, AttributeError, ValueError):  # The last: it is not listed.
             registry = pkgutil.resolve_name(f"diffusers.hooks._helpers:{name}")
             registry.register(subclass, copy.copy(registry.get(cls)))
-
-
-def taking_of_forward(notice: Callable[[Any], None]) -> dict[str, property]:
-    """Members for a class, which call `notice(layer)` as Accelerate's hook takes its forward."""
-
-    def get(layer: Any) -> Any:
-        if _TAKEN not in layer.__dict__:
-            raise AttributeError(_TAKEN)
-        return layer.__dict__[_TAKEN]
-
-    def put(layer: Any, forward: Any) -> None:
-        notice(layer)
-        layer.__dict__[_TAKEN] = forward
-
-    # TorchScript would otherwise compile it.
-    return {_TAKEN: property(torch.jit.unused(get), put, lambda layer: layer.__dict__.pop(_TAKEN))}
 
 
 def held_forward(state: dict[str, Any]) -> str | None:

@@ -13,6 +13,8 @@ from .scope import Scope
 from .syntax import NESTED, is_divisible, load, names
 
 Tests = tuple[ast.expr, ...]
+# These stand where the source has no test. Nothing defines such a name, so they stay undecided.
+_CAUGHT, _MATCHED = load("an exception is caught"), load("its case matches")
 
 
 def negated(test: ast.expr) -> ast.expr:
@@ -111,13 +113,23 @@ class Walker:
                 otherwise = tests if is_check else (*tests, negated(test))
                 statement.orelse = self._block(statement.orelse, later, otherwise)
             case ast.For() | ast.While():
-                later = [*map(load, _read_first(statement)), *later]
+                self.on_code(getattr(statement, "test", None) or statement.iter, tests)  # type: ignore[union-attr]
+                again = [*map(load, _read_first(statement)), *later]
+                statement.body = self._block(statement.body, again, tests)
+                statement.orelse = self._block(statement.orelse, later, tests)
+            case ast.With():
                 statement.body = self._block(statement.body, later, tests)
-            case ast.With() | ast.Try():
-                statement.body = self._block(statement.body, later, tests)
-                for part in ast.iter_child_nodes(statement):
-                    if part not in statement.body:
-                        self.on_code(part, tests)
+            case ast.Try(body, handlers, other, last):
+                body[:] = self._block(body, later, tests)
+                for handler in handlers:
+                    handler.body = self._block(handler.body, later, (*tests, _CAUGHT))
+                other[:], last[:] = (
+                    self._block(other, later, tests),
+                    self._block(last, later, tests),
+                )
+            case ast.Match(_, cases):
+                for case in cases:
+                    case.body = self._block(case.body, later, (*tests, _MATCHED))
             case ast.FunctionDef():
                 self.function(statement, tests)
             case _:

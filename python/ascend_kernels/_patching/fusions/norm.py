@@ -161,6 +161,10 @@ def _replace(graph: Graph, site: _Site | Step) -> Iterator[Finding]:
     yield Finding("norm", "rms_norm")
 
 
+# The functions below that take a Sum in place of their input.
+TAKE_SUMS = ("rms_norm", "torch_rms_norm")
+
+
 class Sum:
     """Stands for `x + residual` as the input of a norm, which leaves the sum in `value`."""
 
@@ -232,17 +236,21 @@ def _keeps_dtype(x: Tensor) -> bool:
 
 
 def torch_rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Any:
-    dtype = dtype_of(input)
-    if dtype not in FLOATS or (weight is not None and dtype_of(weight) not in FLOATS):
-        return F.rms_norm(input, normalized_shape, weight, eps)
+    total = input if type(input) is Sum and input.has_like_terms() else None
+    x = total.x if total is not None else input.add() if type(input) is Sum else input
     given = torch.finfo(torch.float32).eps if eps is None else eps
-    if (
-        _fits(input, weight, given)
-        and _keeps_dtype(input)
-        and tuple(normalized_shape) == (input.shape[-1],)
+    if not (
+        dtype_of(x) in FLOATS
+        and (weight is None or dtype_of(weight) in FLOATS)
+        and _fits(x, weight, given)
+        and _keeps_dtype(x)
+        and tuple(normalized_shape) == (x.shape[-1],)
     ):
-        return RMS_NORM(input, weight, given, 0.0)
-    return F.rms_norm(input, normalized_shape, weight, eps)
+        return F.rms_norm(x if total is None else total.add(), normalized_shape, weight, eps)
+    if total is None:
+        return RMS_NORM(x, weight, given, 0.0)
+    y, total.value = ADD_RMS_NORM(x, total.residual, weight, given, 0.0)
+    return y
 
 
 FUSION: Fusion[_Site | Step, _Site | Step] = Fusion(

@@ -20,7 +20,7 @@ from ..findings import Condition, Finding
 from ..fusion import Fusion
 from ..layer import Layer, finder
 from ..plan import Plan, running_forward
-from .norm import Sum
+from .norm import TAKE_SUMS, Sum
 
 _Site = tuple[Step, Step, Reader]  # The sum, the call that takes it, and the way to its callee.
 
@@ -49,7 +49,7 @@ def _confirm(graph: Graph, site: _Site) -> _Site | None:
         norm = find(layer.instance)
         plan: Plan | None = layer.plan_of(norm) if is_a(norm, nn.Module) else None
         forward = plan.methods.get("forward") if plan else None
-        return forward is not None and forward.hands_input_to == "rms_norm"
+        return forward is not None and forward.hands_input_to in TAKE_SUMS
 
     return site if graph.scope.subject.ask(takes_sums, takes_sums) else None
 
@@ -69,7 +69,7 @@ def _replace(graph: Graph, site: _Site) -> Iterator[Finding]:
 def add_rms_norm(norm: Any, x: Any, residual: Any, in_training: bool = True) -> tuple[Any, Any]:
     """The norm of the sum, and the sum. Fused, the norm's gradient does not pass through it."""
     ours, is_frozen = running_forward(norm), False
-    can_fuse = ours is not None and ours.hands_input_to == "rms_norm" and can_skip(norm)
+    can_fuse = ours is not None and ours.hands_input_to in TAKE_SUMS and can_skip(norm)
     if can_fuse and torch.is_grad_enabled():
         is_frozen = not needs_gradient((x, residual))
         # A selective checkpoint must meet the same operators whether or not a hook is there.
