@@ -158,7 +158,7 @@ class Norm(nn.Module):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_value_that_other_code_sees_gets_its_whole_gradient(dtype):
     *layers, report = twins(Exposes())
-    assert report.changed[""] == "add_rms_norm, if the sum needs no gradient; rms_norm"
+    assert report.changed[""] == "rms_norm; add_rms_norm, if the sum needs no gradient"
     x, direction = torch.randn(2, 16, dtype=dtype, requires_grad=True), torch.randn(2, 16)
     found = []
     for layer in layers:

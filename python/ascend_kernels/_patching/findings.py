@@ -55,4 +55,4 @@ def describe(findings: Iterable[Finding]) -> str:
         shared = [test for test in tests[0] if all(test in other for other in tests)]
         text = " or ".join(dict.fromkeys(finding.text for finding in found))
         lines.append(f"{text}, if {' and '.join(dict.fromkeys(shared))}" if shared else text)
-    return "; ".join(sorted(lines))
+    return "; ".join(lines)

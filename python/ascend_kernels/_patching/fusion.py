@@ -32,6 +32,7 @@ class Looks:
 class Fusion(Generic[_Match, _Confirmed]):
     """
     kind: its name in `patch(kinds=...)`.
+    listed: its place in the default of that argument.
     order: kinds with a lower one get to claim a step first.
     match(graph): each place whose every step it knows, or the reason why a near miss is left.
     confirm(graph, match): what a probe adds, such as the result's dtypes. None if it disagrees.
@@ -46,6 +47,7 @@ class Fusion(Generic[_Match, _Confirmed]):
     """
 
     kind: str
+    listed: int
     order: int
     match: Callable[[Graph], Iterable[_Match | str]]
     confirm: Callable[[Graph, _Match], _Confirmed | None]

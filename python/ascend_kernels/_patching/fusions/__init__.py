@@ -8,4 +8,4 @@ from ..fusion import Fusion
 
 _FILES = [importlib.import_module(f"{__name__}.{it.name}") for it in pkgutil.iter_modules(__path__)]
 FUSIONS: list[Fusion[Any, Any]] = sorted((it.FUSION for it in _FILES), key=lambda it: it.order)
-KINDS = tuple(fusion.kind for fusion in FUSIONS)
+KINDS = tuple(fusion.kind for fusion in sorted(FUSIONS, key=lambda it: it.listed))

@@ -336,6 +336,7 @@ def _resembles(looks: Looks) -> bool:
 
 FUSION: Fusion[_Site, _Site] = Fusion(
     kind="mlp",
+    listed=3,
     order=3,
     match=_match,
     confirm=lambda graph, site: site,  # Its activation was probed as it was read.

@@ -255,6 +255,7 @@ def torch_rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: A
 
 FUSION: Fusion[_Site | Step, _Site | Step] = Fusion(
     kind="norm",
+    listed=1,
     order=1,
     match=_match,
     confirm=_confirm,

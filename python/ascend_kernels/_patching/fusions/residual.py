@@ -30,10 +30,6 @@ def _match(graph: Graph) -> Iterator[_Site]:
         is_sum = total.op == "add" and isinstance(total.value, ast.BinOp)
         if not (is_sum and all(isinstance(term, ast.Name) for term in total.operands)):
             continue
-        products = [graph.producer(term) for term in total.operands]
-        factors = [name for product in products for name in graph.operands(product, "mul")]
-        if any(graph.operands(graph.producer(name), "cat", "flatten") for name in factors):
-            continue  # It may end a rotation, which saves more.
         for step in graph.users(total.name)[:1]:
             match step.value:
                 case ast.Call(callee, [ast.Name(total.name)], []):
@@ -83,5 +79,5 @@ def add_rms_norm(norm: Any, x: Any, residual: Any, in_training: bool = True) -> 
 
 
 FUSION: Fusion[_Site, _Site] = Fusion(
-    kind="residual", order=2, match=_match, confirm=_confirm, replace=_replace
+    kind="residual", listed=2, order=4, match=_match, confirm=_confirm, replace=_replace
 )

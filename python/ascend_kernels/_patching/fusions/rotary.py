@@ -336,7 +336,8 @@ def _rotating_both(
 
 FUSION: Fusion[list[list[_Site]], list[_Confirmed]] = Fusion(
     kind="rotary",
-    order=4,
+    listed=4,
+    order=2,
     match=_match,
     confirm=_confirm,
     replace=_replace,
