@@ -1,7 +1,7 @@
 """Fused PyTorch operators for Ascend NPUs, with CPU kernels and a simulator for everywhere else."""
 
 from . import compat, nn
-from ._backends.choice import simulate, use_backend
+from ._backends.choice import use_backend
 from ._ops.add_relu import add_relu
 from ._ops.add_relu_inplace import add_relu_
 from ._ops.erf import erf
@@ -18,10 +18,11 @@ from ._ops.swiglu import silu_mul, swiglu
 from ._patching import patch
 from ._random.generator import PhiloxGenerator
 from ._random.rows import RowGenerators
-from ._sampling.cuda_mode import cuda_sampling
 from ._torch.sharding import install_with_dtensor as _install_sharding_rules
 from ._version import __version__ as __version__
+from .integrations._cuda_sampling import cuda_sampling
 from .integrations._generate import generate
+from .simulator._session import simulate
 
 _install_sharding_rules()
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from ascend_kernels import simulate
 from ascend_kernels._backends import choice
 from ascend_kernels._cli import cases, machine, main, report
 from ascend_kernels.testing import records
@@ -76,7 +77,7 @@ def test_an_exception_is_reported_and_the_rest_still_runs(monkeypatch, capsys, c
 
 
 def test_says_which_operators_a_chip_lacks(monkeypatch, capsys):
-    small_chip = machine.Target("310P", "cpu", lambda: choice.simulate("310P"))
+    small_chip = machine.Target("310P", "cpu", lambda: simulate("310P"))
     monkeypatch.setattr(machine, "targets", lambda: [small_chip])
     assert main(["check"]) == 0
     fallbacks = capsys.readouterr().out.partition("the torch formula ran")[2]

@@ -225,7 +225,7 @@ def test_the_formula_neither_sorts_nor_reads_a_value():
 
     seen, logits = set(), torch.randn(len(OPTIONS), 99)
     with Watch():
-        ascend_kernels._sampling.formula.pick_tokens(logits, logits.abs(), *COLUMNS.values())
+        ascend_kernels._ops.sample_formula.pick_tokens(logits, logits.abs(), *COLUMNS.values())
     assert "scatter_add" in seen
     assert not seen & {"sort", "topk", "kthvalue", "_local_scalar_dense", "nonzero"}
 

@@ -2,7 +2,6 @@
 
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,7 +11,6 @@ from ascend_kernels import _simulator
 from ascend_kernels._backends import choice
 from ascend_kernels._backends.kernel import Kernel
 from ascend_kernels.simulator import SimulatorError
-from ascend_kernels.simulator._session import Session
 
 IDLE_LIBRARY = """
 #include "kernel_launch.h"
@@ -22,20 +20,21 @@ extern "C" void ascend_launch_erf(const void*, void* stream) { ASCEND_LAUNCH(2, 
 
 
 def erf(device, out, x):
-    backend = choice._simulator_backend(SimpleNamespace(device=device))
+    backend = choice._simulator_backend(device)
     Kernel.all["erf"].bound.run(backend, (out, x))
 
 
 def test_each_launch_is_recorded_and_timing_only_writes_nothing():
     x, out = torch.randn(5000), torch.zeros(5000)
-    timed, full = Session("910B", timing_only=True), Session("910B")
-    erf(timed.device, out, x)
+    with ascend_kernels.simulate("910B", timing_only=True) as timed:
+        erf(choice._choices[-1].session.device, out, x)
     assert not out.any()
-    for _ in range(2):
-        erf(full.device, out, x)
+    with ascend_kernels.simulate("910B") as full:
+        for _ in range(2):
+            erf(choice._choices[-1].session.device, out, x)
     torch.testing.assert_close(out, x.erf())
-    assert full.run.launches == 2 * timed.run.launches
-    assert full.run.launches[0].kernel == "erf"
+    assert full.launches == 2 * timed.launches
+    assert full.launches[0].kernel == "erf"
 
 
 def test_a_finding_reaches_python_through_the_operator(tmp_path):

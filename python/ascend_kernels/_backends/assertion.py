@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 from . import choice, npu
 
 # It has no outputs to allocate and nothing to tile, so it keeps no plans.
@@ -21,7 +21,7 @@ def assert_on_device(condition: Tensor, message: str) -> None:
     elif condition.device.type == "npu":
         _assert_on_npu(condition, message)
     else:
-        private.assert_without_waiting(condition, message)
+        _private.assert_without_waiting(condition, message)
 
 
 def _assert_now(condition: Tensor, message: str) -> None:

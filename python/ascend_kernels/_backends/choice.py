@@ -10,16 +10,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from .._torch import private
+from .. import _private
 from . import npu
-
-if TYPE_CHECKING:
-    from ..simulator._run import Run
-    from ..simulator._session import Session
+from .simulated import Session, simulated_device
 
 _NAMES = ("auto", "torch", "simulator")
 _VARIABLE = "ASCEND_KERNELS_BACKEND"
@@ -39,7 +36,7 @@ def _load_native() -> tuple[Any, str | None]:
 
 
 native, _why_no_native = _load_native()
-_host_tensors = native and native.host_access(private.empty_strided_cpu)
+_host_tensors = native and native.host_access(_private.empty_strided_cpu)
 _cpu = native and native.Backend(_host_tensors, torch.get_num_threads)
 
 
@@ -51,12 +48,12 @@ class _Choice:
 
     @functools.cached_property
     def simulator(self) -> Any:
-        return _simulator_backend(self.session) if self.session else None
+        return _simulator_backend(self.session.device) if self.session else None
 
 
-def _simulator_backend(session: Session) -> Any:
+def _simulator_backend(device: Any) -> Any:
     backend = native.Backend(_host_tensors, None)
-    backend.attach(0, session.device)
+    backend.attach(0, device)
     return backend
 
 
@@ -113,27 +110,9 @@ def use_backend(name: str) -> AbstractContextManager[None]:
     return _choose(_Choice(_checked(name, "use_backend: name")))
 
 
-@contextmanager
-def simulate(chip: str = "910B", *, timing_only: bool = False) -> Iterator[Run]:
-    """Runs operators on CPU tensors through their Ascend C kernels, on a simulated chip.
-
-    `chip` is "910B" (48 cores), "910B3" or "910B4" (40), "950" or "310P". With `timing_only` the
-    kernels compute nothing and leave their outputs unwritten, which is much quicker.
-
-    >>> with simulate("910B") as run:
-    ...     y = ascend_kernels.erf(torch.randn(4096))
-    >>> run.launches[0].kernel
-    'erf'
-    """
-    session = _new_session(chip, timing_only)
-    with _choose(_Choice("simulator", session)):
-        yield session.run
-
-
-def _new_session(chip: str, timing_only: bool = False) -> Session:
-    from ..simulator._session import Session
-
-    return Session(chip, timing_only=timing_only)
+def use_session(session: Session) -> AbstractContextManager[None]:
+    """Inside it, CPU tensors run on the session's simulated chip."""
+    return _choose(_Choice("simulator", session))
 
 
 def charging_copies(backend: str) -> AbstractContextManager[Any]:
@@ -148,8 +127,8 @@ def open_backend(name: str, x: torch.Tensor) -> Any:
     if name == "cpu":
         return _cpu
     if name == "simulator":
-        # Outside simulate() nobody can read the launch records, so none outlives its call.
-        return _choices[-1].simulator or _simulator_backend(_new_session("910B"))
+        # Outside simulate() nobody can read the launch records, so none is kept.
+        return _choices[-1].simulator or _simulator_backend(simulated_device("910B"))
     with _lock:
         _npu = _npu or native.Backend(npu.binding().tensor_access, None)
         _npu.attach(x.device.index, npu.device_for(x))
@@ -172,7 +151,7 @@ def _why_no_kernels(device_type: str, index: int | None = None) -> str | None:
     return npu.unavailable_reason() or npu.device_fault(index)
 
 
-@private.constant_while_compiling
+@_private.constant_while_compiling
 def kernels_work(device_type: str, index: int | None = None) -> bool:
     """Whether this installation has kernels that run on a "cpu" or "npu" device. Warns if not."""
     reason = _why_no_kernels(device_type, index)

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
+from .._private import never_compiled
 from .._tensors.checks import check_storage
-from .._torch.private import never_compiled
 from . import choice, npu
 from .choice import native
 

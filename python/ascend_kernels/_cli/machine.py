@@ -16,6 +16,7 @@ import torch
 from .. import __version__
 from .._backends import choice
 from .._backends.npu import chip_name, torch_npu
+from ..simulator._session import simulate
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Target:
 
 
 NPU = Target("NPU", "npu", partial(choice.use_backend, "auto"))
-SIMULATOR = Target("simulator", "cpu", choice.simulate)
+SIMULATOR = Target("simulator", "cpu", simulate)
 CPU = Target("CPU", "cpu", NPU.select)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends.kernel import Detour
 from .._tensors.checks import check_like, check_tensor
 from .._tensors.layout import broadcasts_to, overlaps
-from .._torch import private
 from .._torch.in_place import InPlaceOperator
 from .add_relu import ADD_RELU, backward, formula
 
@@ -68,7 +68,7 @@ def _in_torchscript(x: Tensor, y: Tensor) -> Tensor:
     return x
 
 
-@private.scripted_as(_in_torchscript)
+@_private.scripted_as(_in_torchscript)
 def add_relu_(x: Tensor, y: Tensor) -> Tensor:
     """Overwrites x with `relu(x + y)` and returns it. y broadcasts to x. Autograd sees the write.
 

@@ -7,6 +7,7 @@ import torch
 import torch.fx
 from torch import Tensor
 
+from .. import _private
 from .._backends import choice
 from .._random.cuda_grid import (
     MAX_INDEX,
@@ -23,7 +24,6 @@ from .._random.sources import Generator
 from .._random.transforms import register_draw
 from .._tensors.checks import check_storage, check_tensor, check_writable, is_real, is_writable
 from .._tensors.layout import allocate_like
-from .._torch import private
 from .._torch.context import needs_gradient, overwrite, under_transform
 from .._torch.entry import Entry
 
@@ -88,7 +88,7 @@ def _fill(x: Tensor, *rest: Any) -> None:
 def _record(keys: torch.DispatchKeySet, x: Tensor, *rest: Any) -> None:
     if needs_gradient((x,)) or under_transform((x,)):
         _NOISE.check(x, *rest)
-        if is_real(x) and not private.is_transformed():
+        if is_real(x) and not _private.is_transformed():
             _, state, source = _NOISE.split((x, *rest))
             check_writable(_NAME, "x", x)
             check_storage(_NAME, (x, state))
@@ -125,7 +125,7 @@ def _in_torchscript(x: Tensor, lambd: float = 1.0) -> Tensor:
     return x
 
 
-@private.scripted_as(_in_torchscript)
+@_private.scripted_as(_in_torchscript)
 def exponential_(
     x: Tensor,
     lambd: float = 1.0,

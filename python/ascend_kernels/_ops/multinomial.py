@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends.assertion import assert_on_device
 from .._random.cuda_grid import Gpu, check_resident_threads, resident_threads
 from .._random.fill import check_state, fill_from
@@ -16,7 +17,6 @@ from .._random.operator import RandomOperator, batched_for_noise, on_whole_tenso
 from .._random.sources import Generator, unpack
 from .._tensors.checks import check_storage, check_tensor
 from .._tensors.symbolic import holds, surely
-from .._torch import private
 from .._torch.entry import Entry, library
 from .exponential import draw, exponential_
 
@@ -119,7 +119,7 @@ def _in_torchscript(weights: Tensor, num_samples: int = 1) -> Tensor:
     return _winners(race, num_samples)
 
 
-@private.scripted_as(_in_torchscript)
+@_private.scripted_as(_in_torchscript)
 def multinomial(
     weights: Tensor,
     num_samples: int = 1,
@@ -142,7 +142,7 @@ def multinomial(
     if hasattr(weights, "full_tensor"):
         whole = partial(multinomial, generator=generator, gpu=gpu)
         tokens = on_whole_tensors(whole, weights, num_samples)
-    elif private.is_transformed():
+    elif _private.is_transformed():
         tokens = _under_transform(weights, num_samples, generator, gpu)
     else:
         tokens = _MULTINOMIAL(generator, weights, num_samples, resident)

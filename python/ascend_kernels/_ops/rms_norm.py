@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._backends.dense_rows import dense_rows
 from .._tensors.checks import check_like
 from .._tensors.layout import allocate_like
 from .._tensors.precision import promote_pair, widen
-from .._tensors.rows import check_eps, check_rows, dense_rows, new_row_values, scale_by
+from .._tensors.rows import check_eps, check_rows, new_row_values, scale_by
 from .._torch.autograd import Derivative
 from .._torch.kind import Kind
 from .._torch.operator import Operator

@@ -4,10 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
+from .._backends.dense_rows import dense_rows
 from .._tensors.checks import check_beside, check_like, check_tensor
 from .._tensors.layout import allocate_like, has_shape
 from .._tensors.precision import widen
-from .._tensors.rows import check_rows, dense_rows, row_value_dtype, scale_by
+from .._tensors.rows import check_rows, row_value_dtype, scale_by
 from .._torch.kind import Kind
 from .._torch.operator import Operator
 

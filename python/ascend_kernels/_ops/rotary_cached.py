@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends.kernel import Kernel
 from .._tensors.checks import check_apart, check_beside, check_like, check_option, check_tensor
 from .._tensors.layout import has_shape
 from .._tensors.precision import widen
 from .._tensors.symbolic import holds, surely
-from .._torch import private
 from .._torch.context import needs_gradient
 from .._torch.entry import Entry, library
 from .._torch.in_place import InPlaceOperator
@@ -148,7 +148,7 @@ def _in_torchscript(
     return q, k
 
 
-@private.scripted_as(_in_torchscript)
+@_private.scripted_as(_in_torchscript)
 def rotary_cached_(
     q: Tensor, k: Tensor | None, positions: Tensor, cache: Tensor, mode: str = "half"
 ) -> tuple[Tensor, Tensor | None]:

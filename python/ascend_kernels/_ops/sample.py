@@ -6,34 +6,34 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends import choice
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.fill import check_state
 from .._random.generator import Source
 from .._random.operator import RandomOperator, batched_for_noise, on_whole_tensors
 from .._random.sources import Generator
-from .._sampling import kernel
-from .._sampling.formula import pick_tokens
-from .._sampling.options import check_options, join, split
 from .._tensors.checks import check_storage
-from .._torch import private
+from . import sample_kernel
 from .exponential import draw
+from .sample_formula import pick_tokens
+from .sample_options import check_options, join, split
 
 
 def _infer(state: Tensor | None, logits: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    outputs = kernel.infer(logits, *rest)
+    outputs = sample_kernel.infer(logits, *rest)
     if state is not None:
         check_state("sample", "logits", logits, state)
     return outputs
 
 
 def _run(source: Source, *args: Any) -> Any:
-    return kernel.KERNEL(*args, *kernel.streams(source, args[0], args[9]))
+    return sample_kernel.KERNEL(*args, *sample_kernel.streams(source, args[0], args[9]))
 
 
 def _run_directly(source: Source, *args: Any) -> Any:
-    rows, take = kernel.streams(source, args[0], args[9])
-    result = kernel.KERNEL.try_call(choice.ready, (*args, rows, take))
+    rows, take = sample_kernel.streams(source, args[0], args[9])
+    result = sample_kernel.KERNEL.try_call(choice.ready, (*args, rows, take))
     if result is not None and rows is not None:
         torch.autograd.graph.increment_version(rows)
     return result
@@ -61,7 +61,7 @@ def _sample(generator: Any, gpu: Gpu, with_logprobs: bool, logits: Tensor, *part
     args = [x.detach() if isinstance(x, Tensor) else x for x in (logits, *parts)]
     if any(isinstance(x, Tensor) and hasattr(x, "full_tensor") for x in args):
         return on_whole_tensors(partial(_sample, generator, gpu, with_logprobs), *args)
-    if not private.is_transformed():
+    if not _private.is_transformed():
         return _SAMPLE(generator, *args, *options)
     # Under torch.func the formula runs, since its draw and operators have rules of their own.
     check_storage("sample", args)

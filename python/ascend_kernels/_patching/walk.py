@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from .._torch.private import MODULE_REGISTRIES
+from .._private import MODULE_REGISTRIES
 from ..integrations._layers import holds_models
 from .code.objects import is_a, member, state_of
 

@@ -16,20 +16,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 
 
 def may_be_recomputed() -> bool:
     if torch.compiler.is_dynamo_compiling() or not torch.is_grad_enabled():
         return False
-    return bool(private.saved_tensor_hook())
+    return bool(_private.saved_tensor_hook())
 
 
 def copied(x: Tensor) -> Tensor:
     """A copy that may be made in only one of a checkpoint's passes."""
-    if not private.is_in_selective_checkpoint():
+    if not _private.is_in_selective_checkpoint():
         return x.clone()
-    with private.unseen_by_selective_checkpoints():
+    with _private.unseen_by_selective_checkpoints():
         return x.clone()
 
 
@@ -37,7 +37,7 @@ def is_result_of(function: Callable[[Tensor], Tensor], x: Tensor, y: Any) -> boo
     """By value, since a write through `.data` leaves no other trace."""
     if type(y) is not Tensor or y.is_meta or (y.dtype, y.device) != (x.dtype, x.device):
         return False
-    with torch.no_grad(), private.unseen_by_selective_checkpoints():
+    with torch.no_grad(), _private.unseen_by_selective_checkpoints():
         return torch.equal(function(x), y)
 
 
@@ -64,7 +64,7 @@ class Aside:
             return saved
 
         hooks = torch.autograd.graph.saved_tensors_hooks(pack, lambda saved: saved.get())
-        with hooks, private.unseen_by_selective_checkpoints():
+        with hooks, _private.unseen_by_selective_checkpoints():
             yield
 
     def release(self, x: Tensor, get: Callable[[], Tensor]) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends.kernel import as_tuple
 from .._tensors.checks import check_storage
-from .._torch import inductor, private
+from .._torch import inductor
 from .._torch.checkpointing import leave_compiled_checkpoint
 from .._torch.context import is_plain, under_transform
 from .._torch.entry import Entry
@@ -89,7 +90,7 @@ class RandomOperator:
         state, generator = unpack(self.name, generator)
         x, compiling = args[0], torch.compiler.is_dynamo_compiling()
         pure = (x.detach(), *args[1:]) if writing else args
-        if private.is_exporting() or (not compiling and private.is_functionalizing()):
+        if _private.is_exporting() or (not compiling and _private.is_functionalizing()):
             check_storage(self.name, (x,))
             return self._call(self.hidden, pure, state, generator)
         if compiling:
@@ -107,7 +108,7 @@ class RandomOperator:
             return None
         return self._try_directly(writing or self.writing, generator, args)
 
-    @private.never_compiled
+    @_private.never_compiled
     def _try_directly(self, entry: Entry, generator: Any, args: Sequence[Any]) -> Any:
         state, generator = unpack(self.name, generator)
         source = generator if state is None else state

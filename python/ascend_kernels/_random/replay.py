@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 from .._torch.checkpointing import Surroundings, look_around, region_of, works_for_a_recomputation
 from .generator import Source
 
@@ -61,7 +61,7 @@ def reentered(
 ) -> Iterator[_Entered]:
     """A checkpoint that starts inside this block, and draws, recomputes inside `make()`."""
     inside = [] if is_outermost else look_around().owners
-    entered, contexts = _Entered(make, inside, private.backward_pass()), _thread.contexts
+    entered, contexts = _Entered(make, inside, _private.backward_pass()), _thread.contexts
     contexts.append(entered)
     try:
         yield entered
@@ -70,7 +70,7 @@ def reentered(
 
 
 def _in_force() -> list[_Entered]:
-    return [each for each in _thread.contexts if each.backward_pass == private.backward_pass()]
+    return [each for each in _thread.contexts if each.backward_pass == _private.backward_pass()]
 
 
 def is_in_force(make: Callable[[], AbstractContextManager[Any]]) -> bool | None:
@@ -84,7 +84,7 @@ def is_ordinary(source: Source) -> bool:
     """Whether `source_for` would have nothing to do."""
     if source is None and not _thread.contexts:
         return True
-    is_outside = private.backward_pass() < 0 and look_around() == Surroundings()
+    is_outside = _private.backward_pass() < 0 and look_around() == Surroundings()
     return is_outside and not works_for_a_recomputation()
 
 
@@ -99,9 +99,9 @@ def source_for(operator: str, source: Source, x: Tensor) -> Source:
     call, given = (operator, x.shape, type(source)), source
     if around.unread is not None:
         source = _rewound(operator, source, call, next(around.unread, None))
-    elif private.backward_pass() >= 0:
+    elif _private.backward_pass() >= 0:
         _check_is_new(operator, around)
-    elif works_for_a_recomputation() and not private.is_default_generator(source):
+    elif works_for_a_recomputation() and not _private.is_default_generator(source):
         _refuse(operator, "a checkpoint cannot rewind a generator that a worker thread draws from")
     elif around.may_repeat:
         line = _calling_line()
@@ -117,7 +117,7 @@ def source_for(operator: str, source: Source, x: Tensor) -> Source:
 
 def check_not_recomputed_by_compiler(operator: str, *, may_be_rewound: bool = False) -> None:
     """A compiler may move a draw into backward by itself, to meet a budget of memory."""
-    if private.is_in_compiled_backward(unless_rewound=may_be_rewound):
+    if _private.is_in_compiled_backward(unless_rewound=may_be_rewound):
         _refuse(operator, "a compiled backward pass is repeating this draw with other numbers")
 
 

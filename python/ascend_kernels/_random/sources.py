@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._tensors.checks import is_real
-from .._torch import private
 from .generator import PhiloxGenerator, new_state
 from .rows import RowGenerators
 
@@ -42,5 +42,5 @@ def unpack(operator: str, generator: Any) -> tuple[Tensor | None, torch.Generato
 
 def as_fake_if_needed(state: Tensor, x: Tensor) -> Tensor:
     """A generator is real even where the tensor that it serves is not."""
-    mode = None if torch.compiler.is_dynamo_compiling() else private.strict_fake_mode(x)
+    mode = None if torch.compiler.is_dynamo_compiling() else _private.strict_fake_mode(x)
     return mode.from_tensor(state) if mode and is_real(state) else state

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._tensors.precision import stack
-from .._torch import private
 from .._torch.entry import Entry, library
 from .._torch.sharding import check_target
 from .generator import is_per_row
@@ -19,7 +19,7 @@ def register_draw(entry: Entry) -> None:
     """For an operator that fills its first argument, or returns noise that is like it."""
     rule = _fill_batch if entry.schema.written else _draw_like_batch
     torch.library.register_vmap(entry.overload, partial(rule, entry.overload), lib=library)
-    keys = private.dispatch_keys(_VMAP_MODE)
+    keys = _private.dispatch_keys(_VMAP_MODE)
     entry.register(_VMAP_MODE, partial(_check_randomness, entry.overload, keys))
     entry.sharding = partial(_draw_sharded, entry.overload)
 
@@ -48,12 +48,12 @@ def _draw_like_batch(draw: Any, info: Any, dims: tuple[int, ...], x: Tensor, *ar
 
 def _check_randomness(draw: Any, vmap_mode: Any, x: Tensor, *args: Any) -> Any:
     """Runs for every draw under vmap. The rules above see only those into a batched tensor."""
-    vmap = private.innermost_transform()
+    vmap = _private.innermost_transform()
     if vmap.randomness() == "error":
         raise RuntimeError('exponential_: under vmap, pass randomness="different" or "same"')
-    if vmap.randomness() == "different" and private.transform_level(x) != vmap.level():
+    if vmap.randomness() == "different" and _private.transform_level(x) != vmap.level():
         raise RuntimeError('exponential_: with randomness="different", x must be batched')
-    with private.without_keys(vmap_mode):
+    with _private.without_keys(vmap_mode):
         return draw(x, *args)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 
 
 def widen(x: Tensor) -> Tensor:
@@ -26,7 +26,7 @@ def concatenate(tensors: Sequence[Tensor], dim: int) -> Tensor:
     """`torch.cat`, which under the CPU's autocast refuses the 16-bit type that is not its own."""
     first = tensors[0]
     # A transform hides autocast from its rules, and turns it on again for what they call.
-    may_cast = torch.is_autocast_enabled("cpu") or private.is_transformed()
+    may_cast = torch.is_autocast_enabled("cpu") or _private.is_transformed()
     if may_cast and first.is_cpu and first.dtype in (torch.float16, torch.bfloat16):
         return torch.cat([x.float() for x in tensors], dim).to(first.dtype)
     return torch.cat(list(tensors), dim)

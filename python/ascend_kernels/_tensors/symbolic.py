@@ -2,7 +2,7 @@
 
 import torch
 
-from .._torch import private
+from .. import _private
 
 
 def surely(condition: bool) -> bool:
@@ -26,5 +26,5 @@ def holds(condition: bool) -> bool:
         return False
     if surely(torch.sym_not(condition)):
         return False
-    private.check_at_run_time(condition)
+    _private.check_at_run_time(condition)
     return True

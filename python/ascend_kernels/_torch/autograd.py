@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import private
+from .. import _private
 from .schema import Schema
 
 Gradients = Sequence[Tensor | None]
@@ -70,7 +70,7 @@ def _prepare_to_save(ctx: Any, tensors: Sequence[Tensor | None]) -> list[Tensor 
     for index, x in enumerate(saved):
         if x is not None and x.is_inference():  # Autograd refuses to save one.
             saved[index] = x.clone()
-    if private.saved_tensor_hook():
+    if _private.saved_tensor_hook():
         # Under such a hook, as in a checkpoint, autograd no longer notices a later write.
         ctx.witnesses = [_witness(x) if type(x) is Tensor else None for x in saved]
     return saved
@@ -80,7 +80,7 @@ def _witness(x: Tensor) -> tuple[Tensor, int]:
     """A tensor that counts the writes to x but holds none of its memory, and the count now."""
     witness = x.detach()
     witness.data = x.new_empty(0)
-    return witness, private.version_of(witness)
+    return witness, _private.version_of(witness)
 
 
 def _check_unwritten(
@@ -88,7 +88,7 @@ def _check_unwritten(
 ) -> None:
     """A hook that made a copy in time gives back a tensor that has not been written."""
     for x, seen in zip(saved, witnesses, strict=False):
-        if seen and min(private.version_of(seen[0]), private.version_of(x)) > seen[1]:
+        if seen and min(_private.version_of(seen[0]), _private.version_of(x)) > seen[1]:
             raise RuntimeError(
                 f"{operator}: a tensor that its backward needs has been modified by an inplace "
                 "operation"

@@ -17,7 +17,7 @@ from typing import Any
 from torch.autograd.function import FunctionCtx
 from torch.utils.checkpoint import checkpoint
 
-from . import private
+from .. import _private
 
 _ATTRIBUTE = "_ascend_kernels_region"
 # A thread that is in one of these modules is handing work to another, or waiting for it.
@@ -51,7 +51,7 @@ class Surroundings:
 
 
 def look_around() -> Surroundings:
-    in_function, hook = private.is_in_autograd_function(), private.saved_tensor_hook()
+    in_function, hook = _private.is_in_autograd_function(), _private.saved_tensor_hook()
     found = Surroundings(may_repeat=in_function or bool(hook))
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and found.unread is None:
@@ -63,7 +63,7 @@ def look_around() -> Surroundings:
             args = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
             _add_function(found, args, in_function)
         elif hook:
-            found.owners += private.checkpoints_in(frame)
+            found.owners += _private.checkpoints_in(frame)
             if hook is True and not found.owners:
                 hook = _pack_hook_in(frame) or True
         frame = frame.f_back
@@ -91,20 +91,10 @@ def works_for_a_recomputation() -> bool:
     if threading.current_thread() is threading.main_thread():
         return False
     return any(
-        _is_recomputing(frame)
+        _private.is_recomputing(frame)
         for top in sys._current_frames().values()
         if str(top.f_globals.get("__name__")).startswith(_WAITING)
         for frame, _ in traceback.walk_stack(top)
-    )
-
-
-def _is_recomputing(frame: FrameType) -> bool:
-    code = frame.f_code
-    if code.co_name == "backward" and code.co_argcount:
-        ctx = frame.f_locals.get(code.co_varnames[0])
-        return isinstance(ctx, FunctionCtx) and hasattr(ctx, "run_function")
-    return (
-        code.co_name == "recompute_fn" and frame.f_globals.get("__name__") == checkpoint.__module__
     )
 
 
@@ -113,7 +103,7 @@ def _add_function(found: Surroundings, args: list[Any], in_function: bool) -> No
     takes_function = any(map(callable, args))
     if isinstance(args[0], FunctionCtx):
         found.owners.append(args[0])
-        found.likely_repeats |= takes_function and not hasattr(args[0], "run_function")
+        found.likely_repeats |= takes_function and not _private.repeated_attribute(args[0])
     elif in_function and takes_function and not hasattr(args[0], "forward"):
         found.likely_repeats = True
         found.out_of_reach = "an autograd function that takes a function, and has no ctx"
@@ -123,9 +113,7 @@ def region_of(owner: Any) -> Region:
     """From the first call, the owner recomputes inside the region's contexts, with its notes."""
     if region := getattr(owner, _ATTRIBUTE, None):
         return region  # type: ignore[no-any-return]
-    # Reentrant checkpoints, DeepSpeed's and Megatron's too, keep their function as `run_function`.
-    name = "run_function" if isinstance(owner, FunctionCtx) else "recompute_fn"
-    if hasattr(owner, name):
+    if name := _private.repeated_attribute(owner):
         region = Region(notes=[])
         setattr(owner, name, partial(_recompute, region, getattr(owner, name)))
     else:
@@ -141,7 +129,7 @@ def _call_weakly(method: Callable[[], Any], *args: Any) -> Any:
     return method()(*args)
 
 
-@private.not_compiled_itself
+@_private.not_compiled_itself
 def _recompute(region: Region, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     unread = None if region.notes is None else iter(region.notes)  # noqa: F841 (see look_around)
     with ExitStack() as stack:
@@ -152,5 +140,5 @@ def _recompute(region: Region, function: Callable[..., Any], /, *args: Any, **kw
 
 def leave_compiled_checkpoint(reason: str) -> None:
     """Under Dynamo, has a checkpoint around this call run eagerly. With `fullgraph` it raises."""
-    if private.dynamo_is_in_checkpoint():
-        private.break_graph(reason)
+    if _private.dynamo_is_in_checkpoint():
+        _private.break_graph(reason)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .. import _private
 from .._backends import choice
 from .._tensors.checks import PLAIN
-from . import private
 
 
 def is_plain(x: Tensor) -> bool:
@@ -33,13 +33,13 @@ def needs_gradient(args: Sequence[Any]) -> bool:
 
 def under_transform(args: Sequence[Any]) -> bool:
     """Whether torch.func or forward-mode AD is differentiating this call."""
-    if private.is_transformed():
+    if _private.is_transformed():
         return True
     if torch.compiler.is_dynamo_compiling():
-        return private.is_in_dual_level()
+        return _private.is_in_dual_level()
     # Each tensor is asked, because a compiled graph enters a dual level behind Python's back.
     # Asking makes a view, and Inductor fails if tracing an in-place operator records one.
-    with private.untraced():
+    with _private.untraced():
         return any(map(_has_tangent, args))
 
 
@@ -51,9 +51,9 @@ def _has_tangent(x: Any) -> bool:
 def overwrite(x: Tensor, values: Tensor) -> None:
     """`x.copy_(values)`, of which torch.func.functionalize would leave autograd no derivative."""
     if torch.compiler.is_dynamo_compiling():
-        private.pin_from_dynamo(x)
+        _private.pin_from_dynamo(x)
         x.copy_(values)
-    elif not private.is_functionalizing():
+    elif not _private.is_functionalizing():
         x.copy_(values)
     else:
         x.fill_(-0.0).add_(values)  # exact for either zero

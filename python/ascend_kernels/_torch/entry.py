@@ -7,31 +7,31 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends.choice import native
 from .._tensors.checks import check_not_nested, check_storage
 from .._version import __version__
-from . import private
 from .kind import Kind
 from .schema import Schema
 
 library: Any = torch.library.Library("ascend", "FRAGMENT")
 
 _AUTOCAST = ("AutocastCPU", "AutocastCUDA", "AutocastPrivateUse1")
-_AUTOCAST_KEYS = private.dispatch_keys(*_AUTOCAST)
-_AUTOGRAD_KEYS = private.dispatch_keys(
+_AUTOCAST_KEYS = _private.dispatch_keys(*_AUTOCAST)
+_AUTOGRAD_KEYS = _private.dispatch_keys(
     "AutogradFunctionality", "AutogradOther", "AutogradNestedTensor"
 )
-_VERSION_KEYS = private.dispatch_keys("ADInplaceOrView")
+_VERSION_KEYS = _private.dispatch_keys("ADInplaceOrView")
 # Where somebody else's kernel would take over a plain call from ours.
 _FOREIGN = ("CPU", "PrivateUse1", "AutogradCPU", "AutogradPrivateUse1", "BackendSelect")
 _OVERRIDABLE = (*_FOREIGN, *_AUTOCAST, "Autograd", "ADInplaceOrView", "CompositeExplicitAutograd")
-_FOREIGN_KEYS = private.dispatch_keys(*_FOREIGN)
+_FOREIGN_KEYS = _private.dispatch_keys(*_FOREIGN)
 
 
 def _trace(fake_kernel: Callable[..., Any], *args: Any) -> Any:
     # The compilers' caches know an operator only by its name, and would go on serving what an
     # earlier release traced for its write or its derivative.
-    private.add_to_cache_key(f"ascend-kernels {__version__}")
+    _private.add_to_cache_key(f"ascend-kernels {__version__}")
     return fake_kernel(*args)
 
 
@@ -45,7 +45,7 @@ class Entry:
         self.name = self.schema.name
         library.define(schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
         self.overload = getattr(torch.ops.ascend, self.name).default
-        private.refuse_in_torchair(self.overload)
+        _private.refuse_in_torchair(self.overload)
         # The dispatcher drops trailing arguments that equal their defaults.
         self.defaults = tuple(parameter.default for parameter in self.schema.parameters)
         # On DTensors: the rules of a kind, or a function that does the whole call.
@@ -56,16 +56,16 @@ class Entry:
 
     def can_skip_dispatcher(self) -> bool:
         """Whether the dispatcher would take a call of ordinary tensors only to our own kernels."""
-        return not private.is_watched() and self.has_only_our_kernels()
+        return not _private.is_watched() and self.has_only_our_kernels()
 
     def has_only_our_kernels(self) -> bool:
-        kernels = private.python_kernels
+        kernels = _private.python_kernels
         if not native or kernels is None or not kernels.isdisjoint(self._overrides):
             return False
         # Asking the dispatcher costs as much as a small kernel, and C++ registers as it loads.
         libraries = native.libraries_loaded()
         if libraries != self._libraries_seen:
-            if private.has_kernel_for_any(f"ascend::{self.name}", _FOREIGN_KEYS):
+            if _private.has_kernel_for_any(f"ascend::{self.name}", _FOREIGN_KEYS):
                 return False
             self._libraries_seen = libraries
         return True
@@ -73,7 +73,7 @@ class Entry:
     def register(self, key: str, kernel: Callable[..., Any], *, with_keys: bool = False) -> None:
         defaults = (None, *self.defaults) if with_keys else self.defaults
 
-        @private.never_compiled
+        @_private.never_compiled
         def call(*args: Any) -> Any:
             return kernel(*args, *defaults[len(args) :])
 
@@ -81,12 +81,12 @@ class Entry:
             torch.library.register_fake(self.overload, partial(_trace, call), lib=library)
             return
         library.impl(self.name, call, key, with_keyset=with_keys)
-        if private.python_kernels is not None:  # so that what remains there is somebody else's
-            private.python_kernels.discard(f"ascend/{self.name}/{key}")
+        if _private.python_kernels is not None:  # so that what remains there is somebody else's
+            _private.python_kernels.discard(f"ascend/{self.name}/{key}")
 
     def register_autocast(self, kernel: Callable[..., Any]) -> None:
         def without_autocast(*args: Any) -> Any:
-            with private.without_keys(_AUTOCAST_KEYS):
+            with _private.without_keys(_AUTOCAST_KEYS):
                 return kernel(*args)
 
         for key in _AUTOCAST:
@@ -106,10 +106,10 @@ class Entry:
         """
 
         def check_fake(*args: Any) -> None:
-            private.check_writes_compile()
+            _private.check_writes_compile()
             check(*args)
             for x in self.written(args):
-                private.pin_aliased_inputs(x)
+                _private.pin_aliased_inputs(x)
 
         def replacement(*args: Any) -> None:
             args = (*args, *self.defaults[len(args) :])
@@ -118,7 +118,7 @@ class Entry:
 
         self.register_writes()
         self.register("Fake", check_fake)
-        private.replace_when_rewritten(self.overload, replacement, library)
+        _private.replace_when_rewritten(self.overload, replacement, library)
 
     def refuse_nested(self, args: Sequence[Any]) -> None:
         """A jagged tensor would otherwise answer for us, with an error that names no cause."""
@@ -127,14 +127,14 @@ class Entry:
                 check_not_nested(self.name, name, x)
 
     def below_autograd(self, keys: torch.DispatchKeySet, *args: Any) -> Any:
-        with private.below_autograd():
+        with _private.below_autograd():
             return self.overload.redispatch(keys - _AUTOGRAD_KEYS, *args)
 
     def written(self, args: Sequence[Any]) -> list[Tensor]:
         return [args[index] for index in self.schema.written if args[index] is not None]
 
     def _count_writes(self, keys: torch.DispatchKeySet, *args: Any) -> Any:
-        with private.below_version_counter():
+        with _private.below_version_counter():
             result = self.overload.redispatch(keys - _VERSION_KEYS, *args)
         torch.autograd.graph.increment_version(self.written(args))
         return result

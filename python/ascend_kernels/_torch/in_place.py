@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends import choice
 from .._backends.kernel import Detour, Kernel, as_tuple
 from .._tensors.checks import check_no_overlap, check_storage, check_writable, is_writable
-from . import private
 from .context import compiles_inline, exports_to_onnx, needs_gradient, overwrite, under_transform
 from .entry import Entry
 from .sharding import check_target
@@ -73,7 +73,7 @@ class InPlaceOperator:
         else:
             self._overload(*args)
 
-    @private.never_compiled
+    @_private.never_compiled
     def _call_eagerly(self, args: tuple[Any, ...]) -> None:
         if self._entry.can_skip_dispatcher() and not needs_gradient(args):
             written = self._entry.written(args)
@@ -113,7 +113,7 @@ class InPlaceOperator:
         else:
             self._infer(*args)
         values = (self._pure or self._formula)(*args)
-        if not torch.compiler.is_dynamo_compiling() and private.is_transformed():
+        if not torch.compiler.is_dynamo_compiling() and _private.is_transformed():
             self._check_room_for_batch(args, values)
         self._write(args, values)
 
@@ -169,4 +169,4 @@ def _is_floating(x: Any) -> bool:
 
 def _may_be_forbidden(x: Tensor) -> bool:
     """Autograd may forbid this write, which mark_dirty would report only after it happened."""
-    return private.may_be_view(x) or (x.is_leaf and x.requires_grad)
+    return _private.may_be_view(x) or (x.is_leaf and x.requires_grad)

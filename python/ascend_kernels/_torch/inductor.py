@@ -17,8 +17,8 @@ from torch import Tensor
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
+from .. import _private
 from .._tensors.checks import is_real
-from . import private
 from .entry import library
 
 # For each operator, which of its arguments is the state that it advances.
@@ -35,15 +35,15 @@ def declare_hidden_write(operator: Any, state_index: int, declared: Callable[...
     """
 
     def choose(*args: Any) -> Callable[..., Any] | None:
-        if torch.compiler.is_exporting() and not private.is_in_aot_inductor():
+        if torch.compiler.is_exporting() and not _private.is_in_aot_inductor():
             return None
-        if private.is_tracing_subgraph():
+        if _private.is_tracing_subgraph():
             raise NotImplementedError(
                 "ascend_kernels: a compiler cannot keep the order of an exported draw inside "
                 "torch.cond, a loop or a nested compile region. Draw before it"
             )
         state = args[state_index]
-        if private.is_functionalized(state):
+        if _private.is_functionalized(state):
             return declared
         if state is not None and not is_real(state):
             # It is a copy of a constant. Inductor would drop the copy, and advance the constant.
@@ -59,13 +59,13 @@ def declare_hidden_write(operator: Any, state_index: int, declared: Callable[...
             draw.meta[_AS_TRACED] = _arguments(draw)[0].meta.get("val")
 
     _STATE_INDEX[operator] = state_index
-    private.keep_in_order(operator)
-    private.choose_when_functionalized(operator, choose, note_layout, library)
+    _private.keep_in_order(operator)
+    _private.choose_when_functionalized(operator, choose, note_layout, library)
 
 
 def prepare() -> None:
     """Inductor takes seconds to import, so this waits until it traces one of the operators."""
-    private.wrap_lowering_of_effects(_lower)
+    _private.wrap_lowering_of_effects(_lower)
 
 
 def _is_draw(node: Node) -> bool:
@@ -80,7 +80,7 @@ def _arguments(draw: Node) -> tuple[Any, ...]:
 def _lower(lower: Callable[..., Any], token: Any, operator: Any, *given: Any, **kwargs: Any) -> Any:
     if operator not in _STATE_INDEX:
         return lower(token, operator, *given, **kwargs)
-    inductor = private.inductor_internals()
+    inductor = _private.inductor_internals()
     graph, args, index = inductor.graph, list(given), _STATE_INDEX[operator]
     draw = graph.current_node
     if (as_traced := draw.meta.get(_AS_TRACED)) is not None:

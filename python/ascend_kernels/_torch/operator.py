@@ -7,10 +7,11 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from .. import _private
 from .._backends import choice
 from .._backends.kernel import Detour, Kernel, fill
 from .._tensors.checks import check_storage
-from . import private, vmap
+from . import vmap
 from .autograd import Derivative, autograd_function, derivative_of_formula
 from .context import compiles_inline, exports_to_onnx, needs_gradient, under_transform
 from .entry import Entry
@@ -94,21 +95,21 @@ class Operator(Generic[_Result]):
 
     def public(self, function: _Function) -> _Function:
         """Decorates the function that has the schema's arguments, so that TorchScript knows it."""
-        private.scripted_as_operator(function, f"ascend::{self._entry.name}")
+        _private.scripted_as_operator(function, f"ascend::{self._entry.name}")
         return function
 
-    @private.traced_as(lambda self, *args: None)
+    @_private.traced_as(lambda self, *args: None)
     def try_kernel(self, *args: Any) -> _Result | None:
         """The kernel's result, or None for any but a valid eager call that nobody is watching.
 
         A caller that has a slower way thus needs no checks of its own.
         """
-        if private.is_watched() or not self._entry.has_only_our_kernels():
+        if _private.is_watched() or not self._entry.has_only_our_kernels():
             return None
         if not (torch.is_grad_enabled() and needs_gradient(args)):
             return self.kernel.try_call(choice.ready, args)  # type: ignore[no-any-return]
         runs = self._training or self
-        if private.is_key_excluded(_AUTOGRAD) or not (
+        if _private.is_key_excluded(_AUTOGRAD) or not (
             runs is self or runs._entry.has_only_our_kernels()
         ):
             return None
@@ -124,12 +125,12 @@ class Operator(Generic[_Result]):
             return self._formula(*args)  # Dynamo lets no backward read strides, as `infer` does
         return self(*args)
 
-    @private.never_compiled
+    @_private.never_compiled
     def _call_eagerly(self, args: tuple[Any, ...]) -> Any:
         if (result := self.try_kernel(*args)) is not None:
             return result
         self._entry.refuse_nested(args)
-        if private.is_jit_tracing() and exports_to_onnx():
+        if _private.is_jit_tracing() and exports_to_onnx():
             # Our checks read traced sizes, but nothing that they decide goes into the graph.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch.distributed.tensor import Partial, Placement, Replicate, Shard
 
+from .. import _private
 from .._backends.kernel import as_tuple
-from . import private
 from .entry import Entry
 from .kind import Kind
 
-_dtensor = private.dtensor_internals()
+_dtensor = _private.dtensor_internals()
 
 
 def _strategy(entry: Entry, kind: Kind, call: Any) -> Any:

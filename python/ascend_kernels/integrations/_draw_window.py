@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 
 # Their layers draw, if at all, in the file that defines them.
 _KNOWN_PACKAGES = ("ascend_kernels", "kernels", "peft", "torch", "transformers")
@@ -57,7 +57,7 @@ def _may_draw(kind: type) -> bool:
 def cannot_draw(model: torch.nn.Module, helpers: Iterable[object]) -> bool:
     """Whether the model, and these objects that its loop calls, surely call none of the draws."""
     layers = list(model.modules())
-    if any(private.has_hooks(layer) or "forward" in vars(layer) for layer in layers):
+    if any(_private.has_hooks(layer) or "forward" in vars(layer) for layer in layers):
         return False
     kinds = {type(each) for each in (*layers, *helpers) if each is not None}
     return not any(map(_may_draw, kinds))

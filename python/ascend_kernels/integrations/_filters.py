@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from .._sampling.options import NAMES, OFF, Option, check_column_dtype
+from .._ops.sample_options import NAMES, OFF, Option, check_column_dtype
 
 
 def _in_range(name: str, value: Any) -> Any:

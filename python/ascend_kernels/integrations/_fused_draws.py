@@ -10,7 +10,7 @@ from torch import Tensor
 from .._ops.sample import sample
 from .._random.cuda_grid import Gpu
 from .._random.sources import Generator
-from .._sampling.cuda_mode import CudaDraws
+from ._cuda_sampling import CudaDraws
 from ._filters import Filters
 
 

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 
 from torch import Tensor
 
+from .._ops.sample_options import NAMES, OFF
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.rows import RowGenerators
 from .._random.sources import Generator, unpack
-from .._sampling.cuda_mode import CudaDraws, cuda_sampling
-from .._sampling.options import NAMES, OFF
+from ._cuda_sampling import CudaDraws, cuda_sampling
 from ._draw_window import cannot_draw, while_choosing
 from ._filters import Filters, as_option, check_column
 from ._fused_draws import FusedDraws

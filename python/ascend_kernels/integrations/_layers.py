@@ -13,7 +13,7 @@ from typing import Any
 
 from torch import nn
 
-from .._torch.private import has_hooks
+from .._private import child_of, has_hooks, has_own_parameters
 
 PACKAGES = ("torch", "transformers", "diffusers")
 # The modules whose classes are patched without being asked for.
@@ -164,7 +164,7 @@ def can_skip(module: nn.Module, own_hooks_only: bool = False) -> bool:
     # Dynamo guards against a later forward on the instance only if that attribute is read.
     if "forward" not in module.__dict__ and type(module.forward) is MethodType:
         return True
-    return _only_moves_tensors(module) and len(module._parameters) == 0
+    return _only_moves_tensors(module) and not has_own_parameters(module)
 
 
 def gives_new_tensors(module: Any) -> bool:
@@ -175,7 +175,7 @@ def gives_new_tensors(module: Any) -> bool:
         if not (is_linear and str(cls.forward.__module__).startswith(_PROJECTIONS)):
             return False
         # An adapter that is merged or switched off hands on its base layer's result.
-        base = module._modules.get("base_layer")
+        base = child_of(module, "base_layer")
         if base is not None and not gives_new_tensors(base):
             return False
     return not has_hooks(module) and (

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascend_kernels._torch.private import dispatch_mode
+from ascend_kernels._private import dispatch_mode
 from ascend_kernels.simulator._floor import copy_us
 from ascend_kernels.simulator._launch import Copy
 from ascend_kernels.simulator._run import Run

@@ -1,32 +1,29 @@
-"""A simulated chip for the package's own kernels."""
+"""Runs the package's own operators on a simulated chip, and records what they do."""
 
-from __future__ import annotations
-
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any
 
+from ascend_kernels._backends.choice import use_session
+from ascend_kernels._backends.simulated import Session, simulated_device
 from ascend_kernels.simulator._copies import charging_copies
 from ascend_kernels.simulator._recording import record_launch
 from ascend_kernels.simulator._run import Run
 
 
-class Session:
-    """`device` is what the operators launch on, and `run` records each launch.
+@contextmanager
+def simulate(chip: str = "910B", *, timing_only: bool = False) -> Iterator[Run]:
+    """Runs operators on CPU tensors through their Ascend C kernels, on a simulated chip.
 
-    With `timing_only`, kernels compute nothing and touch no tensor.
+    `chip` is "910B" (48 cores), "910B3" or "910B4" (40), "950" or "310P". With `timing_only` the
+    kernels compute nothing and leave their outputs unwritten, which is much quicker.
+
+    >>> with simulate("910B") as run:
+    ...     y = ascend_kernels.erf(torch.randn(4096))
+    >>> run.launches[0].kernel
+    'erf'
     """
-
-    def __init__(self, chip: str, *, timing_only: bool = False) -> None:
-        from ascend_kernels import _simulator
-
-        name = f"libkernels_{_simulator.architecture(chip)}.so"
-        library = Path(_simulator.__file__).with_name(name)
-        self.run = Run(chip)
-        self.device = _simulator.make_device(
-            chip, str(library), timing_only, partial(record_launch, self.run)
-        )
-
-    def charging_copies(self) -> AbstractContextManager[Any]:
-        return charging_copies(self.run)
+    run = Run(chip)
+    device = simulated_device(chip, timing_only=timing_only, on_launch=partial(record_launch, run))
+    with use_session(Session(device, partial(charging_copies, run))):
+        yield run

@@ -15,7 +15,7 @@ from typing import Any, TypeGuard, TypeVar
 
 from torch import nn
 
-from ..._torch.private import MODULE_REGISTRIES
+from ..._private import MODULE_REGISTRIES
 
 _Class = TypeVar("_Class")
 ABSENT: Any = object()  # There is no such attribute.

@@ -11,7 +11,7 @@ from importlib.util import resolve_name
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
-from ..._torch.private import constant_while_compiling, traced_as
+from ..._private import constant_while_compiling, traced_as
 from . import source
 from .objects import ABSENT, UNKNOWN, has_plain_lookup, identity, is_a, peek, state_of
 from .syntax import dotted, load, names

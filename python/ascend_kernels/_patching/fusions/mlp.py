@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ... import _private
 from ..._ops.geglu import GEGLU
 from ..._ops.gelu_mul import GELU_MUL
 from ..._ops.swiglu import SILU_MUL, SWIGLU
 from ..._tensors.layout import memory_order
-from ..._torch import private
 from ...integrations._layers import can_skip, gives_new_tensors
 from .. import activations, watched
 from ..activations import FORMS, Activation
@@ -106,7 +106,7 @@ def _verdict(layer: Layer, activation: Any) -> Activation | str | None:
     origin = activation.func if type(activation) is functools.partial else activation
     if is_a(activation, nn.Module):
         origin, state = type(activation), state_of(activation)
-        has_state = any(len(state.get(it, ())) for it in private.MODULE_REGISTRIES)
+        has_state = any(len(state.get(it, ())) for it in _private.MODULE_REGISTRIES)
         if has_state or _NO_ACTIVATION.search(origin.__name__):
             return None
     elif type(origin) not in _FUNCTIONS or origin.__module__ in ("math", "builtins"):

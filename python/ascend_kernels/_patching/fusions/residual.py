@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..._private import is_in_selective_checkpoint
 from ..._torch.context import needs_gradient
-from ..._torch.private import is_in_selective_checkpoint
 from ...integrations._layers import can_skip
 from ..code.graph import Graph
 from ..code.objects import is_a

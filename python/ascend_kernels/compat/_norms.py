@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from ._ops.rms_norm import ADDED_WITH_RSTD, WITH_RSTD
-from ._ops.rms_norm_grad import RMS_NORM_GRAD
-from ._tensors.checks import check_like, check_tensor
-from ._tensors.layout import has_shape
-from ._tensors.precision import widen
+from .._ops.rms_norm import ADDED_WITH_RSTD, WITH_RSTD
+from .._ops.rms_norm_grad import RMS_NORM_GRAD
+from .._tensors.checks import check_like, check_tensor
+from .._tensors.layout import has_shape
+from .._tensors.precision import widen
 
 
 def _normalised_axes(operator: str, name: str, x: Tensor, gamma: Tensor) -> int:

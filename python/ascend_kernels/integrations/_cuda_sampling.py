@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from .. import _private
 from .._ops.exponential import exponential_
 from .._ops.multinomial import multinomial
 from .._random import replay
 from .._random.cuda_grid import Gpu, resident_threads
 from .._random.sources import Generator, unpack
-from .._torch import private
 
 # As an exported program calls them.
 _ATEN_MULTINOMIAL = torch.ops.aten.multinomial.default
@@ -43,14 +43,14 @@ class CudaDraws(TorchFunctionMode):
             return _sort_stably(*args, **(kwargs or {}))
         else:
             result = func(*args, **(kwargs or {}))
-            if torch.compiler.is_dynamo_compiling() and private.runs_functions(func):
+            if torch.compiler.is_dynamo_compiling() and _private.runs_functions(func):
                 _break_if_a_draw_was_missed()
             return result
         if torch.compiler.is_dynamo_compiling():
             return ours(*args, **(kwargs or {}))
         return self._draw_eagerly(ours, func, args, kwargs or {})
 
-    @private.never_compiled
+    @_private.never_compiled
     def _draw_eagerly(self, ours: Any, theirs: Any, args: Any, kwargs: Any) -> Any:
         in_force = replay.is_in_force(self.block)
         if in_force is not None:
@@ -105,8 +105,8 @@ def _sort_stably(*args: Any, **kwargs: Any) -> Any:
 
 def _break_if_a_draw_was_missed() -> None:
     """A mode is off inside the calls that it sees, and under Dynamo a checkpoint is one call."""
-    if private.dynamo_subgraphs_call("multinomial", "exponential_", "gumbel_softmax"):
-        private.break_graph(
+    if _private.dynamo_subgraphs_call("multinomial", "exponential_", "gumbel_softmax"):
+        _private.break_graph(
             "cuda_sampling cannot see a draw inside a compiled checkpoint or torch.cond. Compile "
             "without fullgraph, or draw outside it"
         )

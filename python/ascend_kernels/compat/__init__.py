@@ -6,18 +6,18 @@
 import torch
 from torch import Tensor
 
-from ._ops.add_relu import add_relu
-from ._ops.exponential import exponential_
-from ._ops.geglu import GEGLU_GRAD, geglu
-from ._ops.gelu_mul import gelu_mul
-from ._ops.rotary import ROTARY_GRAD, ROTARY_TABLE_GRAD, rotary_mul, usable_tables
-from ._ops.rotary_qk import ROTARY_QK_IN_PLACE
-from ._ops.swiglu import SWIGLU_GRAD, swiglu
-from ._random.generator import PhiloxGenerator
-from ._tensors.checks import check_storage, check_tensor
-from ._tensors.gated import gate_and_up
-from ._tensors.precision import concatenate, widen
-from ._vendor_norms import (
+from .._ops.add_relu import add_relu
+from .._ops.exponential import exponential_
+from .._ops.geglu import GEGLU_GRAD, geglu
+from .._ops.gelu_mul import gelu_mul
+from .._ops.rotary import ROTARY_GRAD, ROTARY_TABLE_GRAD, rotary_mul, usable_tables
+from .._ops.rotary_qk import ROTARY_QK_IN_PLACE
+from .._ops.swiglu import SWIGLU_GRAD, swiglu
+from .._random.generator import PhiloxGenerator
+from .._tensors.checks import check_storage, check_tensor
+from .._tensors.gated import gate_and_up
+from .._tensors.precision import concatenate, widen
+from ._norms import (
     npu_add_rms_norm,
     npu_gemma_rms_norm,
     npu_rms_norm,

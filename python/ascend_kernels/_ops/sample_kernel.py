@@ -10,8 +10,8 @@ from .._backends.kernel import Detour, Kernel
 from .._random.cuda_grid import check_resident_threads, float32_advance
 from .._random.fill import Reserve, check_state, fill, fill_rows
 from .._random.generator import Source, check_source, is_per_row, reserve
-from .formula import pick_tokens
-from .options import NAMES, check_options, in_float32, join
+from .sample_formula import pick_tokens
+from .sample_options import NAMES, check_options, in_float32, join
 
 # In this file `args` is: logits, the eight parts of the options, the GPU's resident threads, and
 # whether log-probabilities are wanted. If they are not, their tensor holds nothing of use.

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from .._torch import private
+from .. import _private
 from .._torch.entry import Entry, library
-from .options import Option, in_float32
+from .sample_options import Option, in_float32
 
 _DIGIT_BITS = 11
 _DIGITS = 1 << _DIGIT_BITS
@@ -27,7 +27,7 @@ torch.library.register_vmap(
 
 def _ranks(x: Tensor) -> Tensor:
     """Integers in the order of the floats, with both zeros at 0."""
-    magnitudes = _BITS.overload(x) if private.is_transformed() else _magnitude_bits(x)
+    magnitudes = _BITS.overload(x) if _private.is_transformed() else _magnitude_bits(x)
     return torch.where(x < 0, -magnitudes, magnitudes)
 
 
