@@ -5,7 +5,8 @@
 
 namespace ascend_kernels {
 
-// The copy engines cannot follow these strides. The same call on contiguous tensors can run.
+// The kernel cannot follow these strides. The same call on contiguous tensors can run. The CPU may
+// throw it too, before it writes anything, but not in a random operator: that has drawn by then.
 struct StridedError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -27,21 +27,29 @@ py::object BoundKernel::TryCall(const py::list& backends, const py::tuple& args)
   Call call(declaration_, *backend);
   if (!call.Read(args, output_count, /*vetted=*/1) || !call.FindDevice()) return py::none();
 
-  CallKey key = call.Key();
+  const CallKey key = call.Key();
   py::tuple outputs(output_count);
   std::shared_ptr<const Known> known;
   if (const auto found = known_.find(key); found != known_.end()) {
     known = found->second;
-    for (size_t i = 0; known && i < output_count; ++i) {
+    for (size_t i = 0; known && i < known->outputs.size(); ++i) {
       outputs[i] = call.Allocate(i, known->outputs[i]);
     }
   } else {
     known = Learn(call, args, outputs);
-    if (known_.size() >= kMaxPlans) known_.clear();
-    known_.emplace(std::move(key), known);
+    Remember(key, known);
   }
   if (!known) return py::none();
-  call.Run(known->plan);
+  if (known->detour) return known->detour(*args);
+  try {
+    call.Run(known->plan);
+  } catch (const StridedError&) {
+    // The CPU plans nothing, so its refusal comes only now.
+    outputs = py::tuple();
+    known = Detour(around_strides_(*args));
+    Remember(key, known);
+    return known->detour(*args);
+  }
   ++runs_;
   return output_count == 1 ? py::object(outputs[0]) : py::object(outputs);
 }
@@ -49,6 +57,7 @@ py::object BoundKernel::TryCall(const py::list& backends, const py::tuple& args)
 std::shared_ptr<const BoundKernel::Known> BoundKernel::Learn(Call& call, const py::tuple& args,
                                                              py::tuple& outputs) const {
   const py::object prepared = prepare_(*args);
+  if (PyCallable_Check(prepared.ptr())) return Detour(prepared);
   if (prepared.is_none() || !call.Read(outputs = prepared, 0, /*vetted=*/ops::kMaxParameters))
     return nullptr;
   auto known = std::make_shared<Known>();
@@ -56,11 +65,21 @@ std::shared_ptr<const BoundKernel::Known> BoundKernel::Learn(Call& call, const p
   try {
     known->plan = call.MakePlan();
   } catch (const StridedError&) {
-    return nullptr;
+    outputs = py::tuple();
+    return Detour(around_strides_(*args));
   } catch (const UnsupportedError&) {
     return nullptr;
   }
   return known;
+}
+
+std::shared_ptr<const BoundKernel::Known> BoundKernel::Detour(py::object function) {
+  return std::make_shared<Known>(Known{{}, {}, std::move(function)});
+}
+
+void BoundKernel::Remember(const CallKey& key, std::shared_ptr<const Known> known) {
+  if (known_.size() >= kMaxPlans) known_.clear();
+  known_.insert_or_assign(key, std::move(known));
 }
 
 void BoundKernel::Run(const Backend& backend, const py::tuple& values) {

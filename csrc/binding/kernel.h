@@ -1,4 +1,4 @@
-// A declaration as Python sees it, with the plans of the calls that it has had.
+// A declaration as Python sees it, with the plans or detours of the calls that it has had.
 #pragma once
 
 #include <memory>
@@ -11,10 +11,15 @@ namespace ascend_kernels {
 
 class BoundKernel {
  public:
-  // `prepare(*args)` checks a call and allocates its outputs, as a tuple. It gives None for a call
-  // that has to take the long way, which is also where errors are raised.
-  BoundKernel(const std::string& name, pybind11::function prepare)
-      : declaration_(ops::FindDeclaration(name)), prepare_(std::move(prepare)) {}
+  // `prepare(*args)` checks a call and allocates its outputs, as a tuple. It may instead give a
+  // detour, which is a function that does the whole call. It gives None for a call that has to take
+  // the long way, which is also where errors are raised.
+  // `around_strides(*args)` gives the detour for a call that has met a StridedError.
+  BoundKernel(const std::string& name, pybind11::function prepare,
+              pybind11::function around_strides)
+      : declaration_(ops::FindDeclaration(name)),
+        prepare_(std::move(prepare)),
+        around_strides_(std::move(around_strides)) {}
 
   // Runs a call of ordinary tensors on one of `backends`, and returns the outputs: one bare, or
   // else a tuple. Returns None, having done nothing, for any other call.
@@ -30,6 +35,7 @@ class BoundKernel {
   struct Known {
     std::vector<TensorView> outputs;
     ops::Plan plan;
+    pybind11::object detour;  // If there is one, it stands in for the two above.
   };
 
   struct Hash {
@@ -42,9 +48,11 @@ class BoundKernel {
   // Null for a call that takes the long way.
   std::shared_ptr<const Known> Learn(Call& call, const pybind11::tuple& args,
                                      pybind11::tuple& outputs) const;
+  static std::shared_ptr<const Known> Detour(pybind11::object function);
+  void Remember(const CallKey& key, std::shared_ptr<const Known> known);
 
   const ops::Declaration& declaration_;
-  const pybind11::function prepare_;
+  const pybind11::function prepare_, around_strides_;
   // The GIL guards it. A running call shares its entry, which may be evicted meanwhile.
   std::unordered_map<CallKey, std::shared_ptr<const Known>, Hash> known_;
   uint64_t runs_ = 0;

@@ -41,7 +41,7 @@ PYBIND11_MODULE(_native, module) {
         backend.devices[index] = std::move(device);
       });
   py::class_<BoundKernel>(module, "Kernel")
-      .def(py::init<const std::string&, py::function>())
+      .def(py::init<const std::string&, py::function, py::function>())
       .def("try_call", &BoundKernel::TryCall)
       .def("run", &BoundKernel::Run)
       .def_property_readonly("plans", &BoundKernel::Plans)

@@ -7,7 +7,8 @@ from .. import _private
 from . import choice, npu
 
 # It has no outputs to allocate and nothing to tile, so it keeps no plans.
-_KERNEL = choice.native and choice.native.Kernel("assertion", lambda condition: None)
+# It is only ever called by `run`, which needs neither of the two functions.
+_KERNEL = choice.native and choice.native.Kernel("assertion", lambda _: None, lambda _: None)
 
 
 def assert_on_device(condition: Tensor, message: str) -> None:

@@ -115,10 +115,10 @@ def use_session(session: Session) -> AbstractContextManager[None]:
     return _choose(_Choice("simulator", session))
 
 
-def charging_copies(backend: str) -> AbstractContextManager[Any]:
-    """Under simulate(), PyTorch's operators inside this block count towards the run's time."""
+def charging_copies(x: torch.Tensor) -> AbstractContextManager[Any]:
+    """If a call on x is simulated, PyTorch's operators inside this block count towards its time."""
     session = _choices[-1].session
-    return session.charging_copies() if session and backend == "simulator" else nullcontext()
+    return session.charging_copies() if session and x.is_cpu else nullcontext()
 
 
 def open_backend(name: str, x: torch.Tensor) -> Any:

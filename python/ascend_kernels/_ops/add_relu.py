@@ -58,7 +58,7 @@ ADD_RELU = Operator(
         backward=lambda needed, grad, result: backward(grad, result),
     ),
     autocast=promote_pair,
-    densify=torch.broadcast_tensors,
+    broadcasts=True,
 )
 
 

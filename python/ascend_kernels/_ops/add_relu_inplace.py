@@ -58,8 +58,8 @@ ADD_RELU_: InPlaceOperator = InPlaceOperator(
     pure=ADD_RELU,
     record=AddReluInPlace.apply,
     mixes_dtypes=_mixes_dtypes,
-    detour=Detour(_write_could_change_y, lambda x, y: ADD_RELU_.kernel(x, y.clone())),
-    densify=lambda x, y: (x, y.expand(x.shape)),
+    detour=Detour(_write_could_change_y, lambda kernel, x, y: kernel(x, y.clone())),
+    broadcasts=True,
 )
 
 

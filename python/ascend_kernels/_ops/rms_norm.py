@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._backends.dense_rows import dense_rows
 from .._tensors.checks import check_like
 from .._tensors.layout import allocate_like
 from .._tensors.precision import promote_pair, widen
@@ -14,7 +13,7 @@ from .._tensors.rows import check_eps, check_rows, new_row_values, scale_by
 from .._torch.autograd import Derivative
 from .._torch.kind import Kind
 from .._torch.operator import Operator
-from .rms_norm_grad import input_and_weight_gradients
+from .rms_norm_grad import input_and_weight_gradients, offset_before_rounding
 
 _OPTIONS = "Tensor? weight=None, float eps=1e-06, float weight_offset=0.0"
 _ROWS = Kind(mixes=-1, shared=("weight",))
@@ -79,7 +78,7 @@ WITH_RSTD: Operator[tuple[Tensor, Tensor]] = Operator(
         backward=lambda needed, grad, *rest: _gradients(needed[1], grad, None, *rest),
     ),
     without_gradient=(1,),
-    detour=dense_rows("_rms_norm_with_rstd", 1),
+    detour=offset_before_rounding(weight=1),
 )
 ADDED_WITH_RSTD: Operator[tuple[Tensor, Tensor, Tensor]] = Operator(
     f"_add_rms_norm_with_rstd(Tensor x, Tensor residual, {_OPTIONS}) -> (Tensor, Tensor, Tensor)",
@@ -92,7 +91,7 @@ ADDED_WITH_RSTD: Operator[tuple[Tensor, Tensor, Tensor]] = Operator(
     ),
     without_gradient=(2,),
     autocast=promote_pair,
-    detour=dense_rows("_add_rms_norm_with_rstd", 2),
+    detour=offset_before_rounding(weight=2),
 )
 RMS_NORM: Operator[Tensor] = Operator(
     f"rms_norm(Tensor x, {_OPTIONS}) -> Tensor",
@@ -100,7 +99,7 @@ RMS_NORM: Operator[Tensor] = Operator(
     infer=_infer,
     formula=lambda *args: _formula(*args)[0],
     training=WITH_RSTD,
-    detour=dense_rows("rms_norm", 1),
+    detour=offset_before_rounding(weight=1),
 )
 ADD_RMS_NORM: Operator[tuple[Tensor, Tensor]] = Operator(
     f"add_rms_norm(Tensor x, Tensor residual, {_OPTIONS}) -> (Tensor, Tensor)",
@@ -109,7 +108,7 @@ ADD_RMS_NORM: Operator[tuple[Tensor, Tensor]] = Operator(
     formula=lambda *args: _formula_added(*args)[:2],
     training=ADDED_WITH_RSTD,
     autocast=promote_pair,
-    detour=dense_rows("add_rms_norm", 2),
+    detour=offset_before_rounding(weight=2),
 )
 
 

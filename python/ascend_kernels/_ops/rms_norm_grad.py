@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from .._backends.dense_rows import dense_rows
+from .._backends.kernel import Detour, Kernel
 from .._tensors.checks import check_beside, check_like, check_tensor
 from .._tensors.layout import allocate_like, has_shape
 from .._tensors.precision import widen
@@ -60,6 +61,19 @@ def _formula(grad: Tensor, x: Tensor, rstd: Tensor, *rest: Any) -> tuple[Tensor,
     return _formula_input(grad, x, rstd, *rest), dweight
 
 
+def offset_before_rounding(weight: int) -> Detour:
+    """Argument `weight` may be float64, and then may nearly cancel the offset, which comes last."""
+
+    def when(*args: Any) -> bool:
+        return args[weight] is not None and args[weight].dtype is torch.float64
+
+    def run(kernel: Kernel, *args: Any) -> Any:
+        total = (args[weight] + args[-1]).float()
+        return kernel(*args[:weight], total, *args[weight + 1 : -1], 0.0)
+
+    return Detour(when, run)
+
+
 _SAVED = "Tensor grad, Tensor x, Tensor rstd"
 _OPTIONS = "Tensor? grad_sum=None, float weight_offset=0.0"
 
@@ -68,14 +82,14 @@ RMS_NORM_GRAD: Operator[tuple[Tensor, Tensor]] = Operator(
     Kind(mixes=-1, sums_batch=True),
     infer=_infer,
     formula=_formula,
-    detour=dense_rows("rms_norm_grad", 3, values=2),
+    detour=offset_before_rounding(weight=3),
 )
 _INPUT_GRAD: Operator[Tensor] = Operator(
     f"_rms_norm_input_grad({_SAVED}, Tensor? weight, {_OPTIONS}) -> Tensor",
     Kind(mixes=-1, shared=("weight",)),
     infer=_infer_input,
     formula=_formula_input,
-    detour=dense_rows("_rms_norm_input_grad", 3, values=2),
+    detour=offset_before_rounding(weight=3),
 )
 
 

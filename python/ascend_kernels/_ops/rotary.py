@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._backends.kernel import Detour
+from .._backends.kernel import Detour, Kernel
 from .._tensors.checks import check_beside, check_like, check_option, check_tensor
 from .._tensors.layout import allocate_like, broadcast_shape, broadcasts_to
 from .._tensors.precision import concatenate, promote_pair, widen
@@ -105,21 +105,23 @@ def has_narrow_table(x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> bool:
     return any(table.dim() == 0 or table.shape[-1] == 1 for table in (cos, sin))
 
 
-def _with_full_tables(x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> tuple[Any, ...]:
+def _run_on_full_tables(kernel: Kernel, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> Any:
     width = _rotated_channels(x, cos, sin)
-    return x, cos.expand(*cos.shape[:-1], width), sin.expand(*sin.shape[:-1], width), mode
+    return kernel(x, cos.expand(*cos.shape[:-1], width), sin.expand(*sin.shape[:-1], width), mode)
 
 
 def _tables_differ(grad: Tensor, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> bool:
     return cos.shape != sin.shape or has_narrow_table(x, cos, sin, mode)
 
 
-def _sum_in_two_steps(grad: Tensor, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> Any:
+def _sum_in_two_steps(
+    kernel: Kernel, grad: Tensor, x: Tensor, cos: Tensor, sin: Tensor, mode: str
+) -> Any:
     """The kernel sums to one full-width shape. Any further sum has to stay in float32."""
     shape = broadcast_shape((*cos.shape[:-1], _rotated_channels(x, cos, sin)), sin.shape)
     assert shape is not None
     table = x.new_empty(shape, dtype=torch.float32)
-    dcos, dsin = ROTARY_TABLE_GRAD.kernel(grad, x, table, table, mode)
+    dcos, dsin = kernel(grad, x, table, table, mode)
     return dcos.sum_to_size(cos.shape).to(cos.dtype), dsin.sum_to_size(sin.shape).to(sin.dtype)
 
 
@@ -153,7 +155,7 @@ ROTARY_GRAD: Operator[Tensor] = Operator(
     _ROTATION,
     infer=partial(_infer, "rotary_mul_grad", "grad"),
     formula=partial(formula, True),
-    detour=Detour(has_narrow_table, lambda *args: ROTARY_GRAD.kernel(*_with_full_tables(*args))),
+    detour=Detour(has_narrow_table, _run_on_full_tables),
 )
 ROTARY_TABLE_GRAD = Operator(
     f"rotary_table_grad(Tensor grad, Tensor x, {_TABLES}) -> (Tensor, Tensor)",
@@ -170,7 +172,7 @@ ROTARY: Operator[Tensor] = Operator(
     formula=lambda *args: formula(False, *args),
     derivative=Derivative(save=_save, backward=_backward),
     autocast=lambda x, cos, sin, mode: (x, *usable_tables(x, cos, sin), mode),
-    detour=Detour(has_narrow_table, lambda *args: ROTARY.kernel(*_with_full_tables(*args))),
+    detour=Detour(has_narrow_table, _run_on_full_tables),
 )
 
 

@@ -92,7 +92,7 @@ ROTARY_QK_GRAD: Operator[Pair] = Operator(
     _ROTATIONS,
     infer=partial(_infer, "rotary_qk_grad"),
     formula=partial(_formula, True),
-    detour=Detour(_has_narrow_table, partial(_one_by_one, ROTARY_GRAD.kernel)),
+    detour=Detour(_has_narrow_table, lambda _, *args: _one_by_one(ROTARY_GRAD.kernel, *args)),
     on_dtensors=partial(_one_by_one, ROTARY_GRAD),
 )
 ROTARY_QK: Operator[Pair] = Operator(
@@ -103,7 +103,7 @@ ROTARY_QK: Operator[Pair] = Operator(
     formula=lambda *args: _formula(False, *args),
     derivative=Derivative(save=_save, backward=_backward),
     autocast=_autocast,
-    detour=Detour(_has_narrow_table, partial(_one_by_one, ROTARY.kernel)),
+    detour=Detour(_has_narrow_table, lambda _, *args: _one_by_one(ROTARY.kernel, *args)),
     # Each keeps its own placements: a single key head is replicated beside sharded queries.
     on_dtensors=partial(_one_by_one, ROTARY),
 )

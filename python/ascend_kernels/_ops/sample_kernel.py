@@ -47,9 +47,9 @@ def _needs_copies(logits: Tensor, *args: Any) -> bool:
     return not is_dense or any(x is not None and x.dtype not in kinds for x in args[:4])
 
 
-def _run_on_copies(logits: Tensor, *args: Any) -> Any:
+def _run_on_copies(kernel: Kernel, logits: Tensor, *args: Any) -> Any:
     dense = logits if logits.stride(1) == 1 else logits.contiguous()
-    return KERNEL(dense, *map(in_float32, NAMES, args[:4]), *args[4:])
+    return kernel(dense, *map(in_float32, NAMES, args[:4]), *args[4:])
 
 
 KERNEL = Kernel(

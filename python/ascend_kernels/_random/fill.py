@@ -47,7 +47,7 @@ LAUNCH = Kernel(
     _infer,
     _formula,
     written=(0,),
-    detour=Detour(lambda x, lambd, *_: lambd == math.inf, _formula),
+    detour=Detour(lambda x, lambd, *_: lambd == math.inf, lambda _, *args: _formula(*args)),
 )
 
 

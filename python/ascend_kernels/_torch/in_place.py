@@ -41,7 +41,7 @@ class InPlaceOperator:
         mixes_dtypes: Callable[..., bool] | None = None,
         on_shards: Callable[..., bool] | None = None,
         detour: Detour | None = None,
-        densify: Callable[..., tuple[Any, ...]] | None = None,
+        broadcasts: bool = False,
     ) -> None:
         entry = self._entry = Entry(schema)
         self._overload, self._name = entry.overload, entry.name.lstrip("_")
@@ -54,7 +54,7 @@ class InPlaceOperator:
             lambda *args: self._write(args, formula(*args)),
             written=entry.schema.written,
             detour=detour,
-            densify=densify,
+            broadcasts=broadcasts,
         )
         entry.register("CompositeExplicitAutograd", self._run)
         entry.register("Autograd", self._record, with_keys=True)

@@ -33,6 +33,7 @@ class Operator(Generic[_Result]):
         It runs where a gradient is needed, so that only then is more written for backward.
     without_gradient: the indices of outputs that have none.
     autocast(*args): the arguments to use under autocast. It leaves alone those that `infer` takes.
+    detour, broadcasts: as for a Kernel, which needs neither for strides or dtypes alone.
     on_dtensors(*args): the result from other operators, where the rules of `kind` would not do.
     """
 
@@ -48,7 +49,7 @@ class Operator(Generic[_Result]):
         without_gradient: tuple[int, ...] = (),
         autocast: Callable[..., tuple[Any, ...]] | None = None,
         detour: Detour | None = None,
-        densify: Callable[..., tuple[Any, ...]] | None = None,
+        broadcasts: bool = False,
         on_dtensors: Callable[..., Any] | None = None,
     ) -> None:
         entry = self._entry = Entry(schema)
@@ -59,7 +60,7 @@ class Operator(Generic[_Result]):
         # Dynamo gives an autograd function zeros for an unused output, where we must see None.
         has_one_grad = entry.schema.outputs - len(without_gradient) == 1
         self._inlines_derivative = derivative is not None and has_one_grad
-        self.kernel = Kernel(entry.name, infer, formula, detour=detour, densify=densify)
+        self.kernel = Kernel(entry.name, infer, formula, detour=detour, broadcasts=broadcasts)
 
         rule = derivative or derivative_of_formula(
             entry.schema, self._differentiable, without_gradient
