@@ -8,6 +8,8 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 import ascend_kernels
+from ascend_kernels._torch.autograd import autograd_function, derivative_of_formula
+from ascend_kernels._torch.schema import Schema
 from support import contract
 from support.bounds import assert_same_bits, assert_within_bounds
 from support.calls import Call
@@ -61,6 +63,18 @@ def test_gradcheck_and_gradgradcheck(operator, variant):
 )
 def test_derivatives_of_special_calls(function, shapes):
     check_derivatives(function, requiring_grad([randn(shape, torch.float64) for shape in shapes]))
+
+
+def test_an_option_may_come_between_tensors():
+    def formula(x, power, absent, offset, y):
+        return x**power * (y + offset)
+
+    schema = Schema("f(Tensor x, int power, Tensor? absent, float offset, Tensor y) -> Tensor")
+    derivative = derivative_of_formula(schema, formula, ())
+    function = autograd_function(schema, lambda _, *args: formula(*args), derivative, ())
+    x, y = requiring_grad([torch.tensor(2.0), torch.tensor(5.0)])
+    function.apply(None, x, 3, None, 0.5, y).backward()
+    assert (x.grad, y.grad) == (66, 8)
 
 
 @pytest.mark.parametrize("operator", FORWARD_OPERATORS)

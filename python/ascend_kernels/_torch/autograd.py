@@ -35,7 +35,8 @@ def autograd_function(
     without_gradient: tuple[int, ...],
 ) -> Any:
     """A function of (head, *args), whose result is `run(head, *args)`."""
-    tensors, save, gradients = schema.tensors, derivative.save, derivative.backward
+    tensors, options, places = schema.tensors, schema.options, schema.places
+    save, gradients = derivative.save, derivative.backward
 
     def forward(ctx: Any, head: Any, *args: Any) -> Any:
         result = run(head, *args)
@@ -46,19 +47,19 @@ def autograd_function(
             ctx.set_materialize_grads(False)
             saved = _prepare_to_save(ctx, saved)
         ctx.save_for_backward(*saved)
-        ctx.options = args[tensors:]
+        ctx.options = [args[index] for index in options]
         return result
 
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        needed = ctx.needs_input_grad[1 : 1 + tensors]
+        needed = [ctx.needs_input_grad[1 + index] for index in tensors]
         live = [grad for index, grad in enumerate(grads) if index not in without_gradient]
         if all([grad is None for grad in live]):
-            return (None,) * (1 + tensors + len(ctx.options))
+            return (None,) * (1 + len(places))
         saved = ctx.saved_tensors
         if not torch.compiler.is_dynamo_compiling():
             _check_unwritten(schema.name, saved, getattr(ctx, "witnesses", ()))
-        found = gradients(needed, *live, *saved, *ctx.options)
-        return (None, *found, *[None] * len(ctx.options))
+        found = [*gradients(needed, *live, *saved, *ctx.options), *[None] * len(options)]
+        return (None, *[found[place] for place in places])
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     return type(schema.name.title().replace("_", ""), (torch.autograd.Function,), methods)
@@ -107,7 +108,7 @@ def derivative_of_formula(
         with torch.enable_grad():
             for index in wanted:  # a view stops the search here if one argument feeds another
                 args[index] = args[index].view_as(args[index])
-            result = formula(*args)
+            result = formula(*[args[place] for place in schema.places])
         values = [result[index] for index in outputs] if schema.outputs > 1 else [result]
         pairs = zip(values, grads, strict=True)
         live = [(value, grad) for value, grad in pairs if value.requires_grad and grad is not None]
@@ -124,4 +125,4 @@ def derivative_of_formula(
         )
         return [next(found) if is_needed else None for is_needed in needed]
 
-    return Derivative(lambda result, *args: args[: schema.tensors], backward)
+    return Derivative(lambda result, *args: [args[index] for index in schema.tensors], backward)
