@@ -48,6 +48,8 @@ def _rule(entry: Entry, kind: Kind, info: Any, dims: tuple[int | None, ...], *ar
             stays = dim is None and name in (*kind.broadcast, *kind.shared)
             if isinstance(x, Tensor) and not stays:
                 x = _batch_first(x, dim, size, rank)
+            elif isinstance(x, Tensor) and name in kind.broadcast and x.dim() == rank:
+                x = x.unsqueeze(0)  # An operator may require that it keeps the rank of the others.
             elif name == kind.mixes and x >= 0:
                 x += 1
             batched.append(x)
