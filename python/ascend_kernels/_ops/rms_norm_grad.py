@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from .._backends.kernel import Detour, Kernel
-from .._tensors.checks import check_beside, check_like, check_tensor
-from .._tensors.layout import allocate_like, has_shape
+from .._tensors.checks import check_like, check_tensor
+from .._tensors.layout import allocate_like
 from .._tensors.precision import widen
-from .._tensors.rows import check_rows, row_value_dtype, scale_by
+from .._tensors.rows import check_row_values, check_rows, scale_by
 from .._torch.kind import Kind
 from .._torch.operator import Operator
 
@@ -28,12 +28,7 @@ def _infer_input(
     check_like(_NAME, "grad", grad, "x", x, x.shape)
     if grad_sum is not None:
         check_like(_NAME, "grad_sum", grad_sum, "x", x, x.shape)
-    check_beside(_NAME, "rstd", rstd, "x", x)
-    if rstd.dtype is not row_value_dtype(x):
-        raise TypeError(f"{_NAME}: rstd must be {row_value_dtype(x)}, got {rstd.dtype}")
-    shape = (*x.shape[:-1], 1)
-    if not has_shape(rstd, shape):
-        raise ValueError(f"{_NAME}: rstd must have shape {shape}, got {tuple(rstd.shape)}")
+    check_row_values(_NAME, "rstd", rstd, x)
     return allocate_like(x, x.shape)
 
 

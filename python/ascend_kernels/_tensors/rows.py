@@ -1,4 +1,4 @@
-"""What the operators that normalise rows share. Their last option is the weight's offset."""
+"""What the operators that normalise rows share."""
 
 import math
 from numbers import Real
@@ -12,20 +12,35 @@ from .layout import has_shape
 _NUMBERS = (float, int, Real, torch.SymFloat)
 
 
-def check_rows(operator: str, x: Tensor, weight: Tensor | None, offset: float) -> None:
+def check_rows(operator: str, x: Tensor, weight: Tensor | None, offset: float = 0.0) -> None:
     check_tensor(operator, "x", x)
     if x.dim() == 0:
         raise ValueError(f"{operator}: x must have at least one axis, got shape ()")
     check_offset(operator, offset)
-    if weight is None:
+    check_column_values(operator, "weight", weight, x)
+
+
+def check_column_values(operator: str, name: str, values: Tensor | None, x: Tensor) -> None:
+    """Checks an optional tensor, of any floating dtype, with a value for each column of x."""
+    if values is None:
         return
-    check_tensor(operator, "weight", weight)
-    check_beside(operator, "weight", weight, "x", x)
-    if not has_shape(weight, x.shape[-1:]):
+    check_tensor(operator, name, values)
+    check_beside(operator, name, values, "x", x)
+    if not has_shape(values, x.shape[-1:]):
         raise ValueError(
-            f"{operator}: weight must have shape {tuple(x.shape[-1:])}, for x of shape "
-            f"{tuple(x.shape)}, got {tuple(weight.shape)}"
+            f"{operator}: {name} must have shape {tuple(x.shape[-1:])}, for x of shape "
+            f"{tuple(x.shape)}, got {tuple(values.shape)}"
         )
+
+
+def check_row_values(operator: str, name: str, values: Tensor, x: Tensor) -> None:
+    """Checks a tensor that must be like the one that `new_row_values` makes."""
+    check_beside(operator, name, values, "x", x)
+    if values.dtype is not row_value_dtype(x):
+        raise TypeError(f"{operator}: {name} must be {row_value_dtype(x)}, got {values.dtype}")
+    shape = (*x.shape[:-1], 1)
+    if not has_shape(values, shape):
+        raise ValueError(f"{operator}: {name} must have shape {shape}, got {tuple(values.shape)}")
 
 
 def check_eps(operator: str, eps: float) -> None:
