@@ -11,7 +11,15 @@ import ascend_kernels
 from support import contract
 from support.backends import CPU
 from support.bounds import DTYPES, assert_same_bits, dtype_name
-from support.inputs import DISJOINT_LAYOUTS, LAYOUTS, OPERATORS, arguments, map_tensors, randn
+from support.inputs import (
+    DISJOINT_LAYOUTS,
+    LAYOUTS,
+    OPERATORS,
+    arguments,
+    map_tensors,
+    only_tensors,
+    randn,
+)
 
 pytestmark = [pytest.mark.usefixtures("instruction_set"), pytest.mark.slow]
 
@@ -32,7 +40,7 @@ def assert_same_as_contiguous(operator, args, threads=1):
     torch.set_num_threads(threads)
     actual = getattr(torch.ops.ascend, operator)(*args)
     torch.set_num_threads(1)
-    for ours, plain in zip(actual if len(expected) > 1 else [actual], expected, strict=True):
+    for ours, plain in zip(only_tensors(actual), expected, strict=True):
         assert_same_bits(ours, plain)
 
 

@@ -12,7 +12,7 @@ from ascend_kernels._torch.autograd import autograd_function, derivative_of_form
 from ascend_kernels._torch.schema import Schema
 from support import contract
 from support.bounds import assert_same_bits, assert_within_bounds
-from support.calls import Call
+from support.calls import Call, vjp
 from support.inputs import (
     FORWARD_OPERATORS,
     OPERATORS,
@@ -114,7 +114,7 @@ def test_forward_mode_and_torch_func_agree_with_backward(operator):
 def test_torch_func_rounds_each_gradient_once(dtype, operator):
     """It differentiates the formula, where two paths to one input must be added in float32."""
     args = arguments(operator, (4, 8, 64), dtype)
-    outputs, backward = torch.func.vjp(Call(operator, args), *floating(args))
+    outputs, backward = vjp(Call(operator, args), args)
     grads = [torch.randn_like(out) for out in outputs]
     contract.assert_trained(operator, args, grads, [*outputs, *backward(grads)])
 
@@ -257,5 +257,5 @@ def test_autocast_to_one_16_bit_type_takes_the_other(main_backend, operator, cas
                 mapped = torch.vmap(call, randomness="different")(*batch)
                 results.append([call(*only_tensors(args)), mapped])
                 if RECORDS[operator].gradients:
-                    results[-1].append(torch.func.vjp(call, *floating(args))[0])
+                    results[-1].append(vjp(call, args)[0])
         torch.testing.assert_close(*results)

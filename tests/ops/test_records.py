@@ -30,6 +30,7 @@ def test_every_operator_has_a_record():
     }
     # A private operator serves the function that it is named after.
     served = tuple(f"_{name.rstrip('_')}" for name in RECORDS)
+    served += (*[it.made_of for it in RECORDS.values() if it.made_of], "_checked_indices")
     assert {name for name in registered if not name.startswith(served)} | functions == set(RECORDS)
 
 

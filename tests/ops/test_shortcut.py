@@ -31,9 +31,9 @@ def familiar(request):
 
 
 def names_ours(names, record):
-    """A random function is made of private operators."""
-    wanted = "ascend" if record.random else record.name
-    return any("ascend" in str(name) and wanted in str(name) for name in names)
+    """A random function is made of private operators, and so is a composite."""
+    wanted = ["ascend"] if record.random else [record.name, record.made_of or record.name]
+    return any("ascend" in str(name) and each in str(name) for name in names for each in wanted)
 
 
 @pytest.mark.parametrize("base", [TorchDispatchMode, TorchFunctionMode])
@@ -96,7 +96,9 @@ def test_a_kernel_that_the_user_registers_takes_it(familiar, key):
     assert ran
 
 
-@pytest.mark.parametrize("name", [n for n, it in RECORDS.items() if it.public and not it.stateful])
+@pytest.mark.parametrize(
+    "name", [n for n, it in RECORDS.items() if it.public and not (it.stateful or it.made_of)]
+)
 def test_a_kernel_that_the_user_registers_for_one_operator_takes_it_in_training(name):
     record, args, reached = RECORDS[name], arguments(name, (3, 8)), []
     args[0].requires_grad_()

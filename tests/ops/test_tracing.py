@@ -183,9 +183,12 @@ def test_functionalize_keeps_gradients(operator):
 def test_a_traced_call_is_one_node(operator):
     args = arguments(operator, (3, 8))
     graph = make_fx(Call(operator, args, in_place=True))(*only_tensors(args)).graph
-    assert [node.target.namespace for node in graph.nodes if hasattr(node.target, "namespace")] == [
-        "ascend"
+    namespaces = [
+        node.target.namespace for node in graph.nodes if hasattr(node.target, "namespace")
     ]
+    if RECORDS[operator].made_of:  # PyTorch's own operators surround ours.
+        namespaces = [each for each in namespaces if each != "aten"]
+    assert namespaces == ["ascend"]
 
 
 def from_numpy(x):

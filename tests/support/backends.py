@@ -88,8 +88,14 @@ def whole_storage(x):
 
 def _kernels_of(declarations):
     """The CPU's kernels have no names of their own, so they take those of the Ascend ones."""
-    names = [_RECORD_OF.get(name, name) for name in declarations]
-    return {kernel for name in names for kernel in records()[name].kernels}
+    return {kernel for name in declarations for kernel in _kernels_of_one(name)}
+
+
+def _kernels_of_one(declaration):
+    for record in records().values():
+        if record.made_of and declaration.startswith(record.made_of):
+            return record.backward_kernels if declaration.endswith("_grad") else record.kernels
+    return records()[_RECORD_OF.get(declaration, declaration)].kernels
 
 
 TORCH = Backend("torch")

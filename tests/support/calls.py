@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from support.bounds import assert_within_bounds
-from support.inputs import RECORDS, only_tensors
+from support.inputs import RECORDS, floating, map_floating, only_tensors
 
 PUBLIC = [name for name, record in RECORDS.items() if record.public]
 
@@ -32,6 +32,16 @@ class Call(torch.nn.Module):
             args[index] = args[index].clone()
         result = self.function(*args)
         return only_tensors([args[index] for index in written] if written else result)
+
+
+def vjp(call, args):
+    """`torch.func.vjp` of a `Call`, which holds the tensors of integers constant."""
+
+    def of_floating(*tensors):
+        rest = iter(tensors)
+        return call(*only_tensors(map_floating(lambda _: next(rest), args)))
+
+    return torch.func.vjp(of_floating, *floating(args))
 
 
 def assert_right(operator, args, outputs):

@@ -15,7 +15,7 @@ def assert_on_device(condition: Tensor, message: str) -> None:
     """Fails unless `condition`, a real bool tensor of one element, is true.
 
     On an NPU a kernel traps, and the next wait for the device raises. That error lacks `message`.
-    It names `assert_valid_probabilities_kernel`, so this is for the inputs of a draw.
+    It names `assert_valid_probabilities_kernel`, whatever the condition is about.
     """
     if condition.is_cpu:
         _assert_now(condition, message)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .. import _private
 from .._backends.kernel import Kernel
-from .._tensors.checks import check_apart, check_beside, check_like, check_option, check_tensor
+from .._tensors.checks import check_apart, check_indices, check_like, check_option, check_tensor
 from .._tensors.layout import has_shape
 from .._tensors.precision import widen
 from .._tensors.symbolic import holds, surely
@@ -33,13 +33,7 @@ def _check(q: Tensor, k: Tensor | None, positions: Tensor, cache: Tensor, mode: 
             raise ValueError(
                 f"{_NAME}: k must have shape ({tokens}, heads, {channels}), got {tuple(k.shape)}"
             )
-    check_beside(_NAME, "positions", positions, "q", q)
-    if positions.dtype not in (torch.int32, torch.int64):
-        raise TypeError(f"{_NAME}: positions must be int32 or int64, got {positions.dtype}")
-    if not has_shape(positions, (tokens,)):
-        raise ValueError(
-            f"{_NAME}: positions must have shape ({tokens},), got {tuple(positions.shape)}"
-        )
+    check_indices(_NAME, "positions", positions, "q", q, (tokens,))
     check_table_type(_NAME, "cache", cache, "q", q)
     if not (
         cache.dim() == 2 and holds(cache.shape[1] % 2 == 0) and holds(cache.shape[1] <= channels)

@@ -65,6 +65,17 @@ def check_like(
         raise ValueError(f"{operator}: {name} must have shape {tuple(shape)}, got {tuple(x.shape)}")
 
 
+def check_indices(
+    operator: str, name: str, x: Tensor, other_name: str, other: Tensor, shape: Sequence[int]
+) -> None:
+    """Checks that x holds integers, has `shape`, and is on the device of `other`."""
+    check_beside(operator, name, x, other_name, other)
+    if x.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{operator}: {name} must be int32 or int64, got {x.dtype}")
+    if not has_shape(x, shape):
+        raise ValueError(f"{operator}: {name} must have shape {tuple(shape)}, got {tuple(x.shape)}")
+
+
 def check_option(operator: str, name: str, value: str, choices: tuple[str, str]) -> None:
     if value not in choices:
         raise ValueError(
