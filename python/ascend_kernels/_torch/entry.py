@@ -47,7 +47,7 @@ class Entry:
         self.overload = getattr(torch.ops.ascend, self.name).default
         _private.refuse_in_torchair(self.overload)
         # The dispatcher drops trailing arguments that equal their defaults.
-        self.defaults = tuple(parameter.default for parameter in self.schema.parameters)
+        self.defaults = self.schema.defaults
         # On DTensors: the rules of a kind, or a function that does the whole call.
         self.sharding: Kind | Callable[..., Any] | None = None
         self._overrides = frozenset(f"ascend/{self.name}/{key}" for key in _OVERRIDABLE)

@@ -1,32 +1,22 @@
-"""An operator's schema string, taken apart."""
+"""What registration needs of an operator's schema, as plain values that Dynamo can read."""
 
-import ast
-from typing import Any, NamedTuple
-
-
-class Parameter(NamedTuple):
-    type: str
-    name: str
-    default: Any
+import torch
 
 
 class Schema:
     """The first parameter is a tensor, and none is a list or keyword-only."""
 
     def __init__(self, text: str) -> None:
-        head, _, returns = text.partition(") -> ")
-        self.name, _, parameters = head.partition("(")
-        self.parameters = tuple(map(_parse, parameters.split(", ")))
-        self.names = tuple(parameter.name for parameter in self.parameters)
-        self.tensors = tuple(i for i, p in enumerate(self.parameters) if "Tensor" in p.type)
-        self.options = tuple(i for i in range(len(self.parameters)) if i not in self.tensors)
+        parsed, any_tensor = torch.parse_schema(text), torch.OptionalType.ofTensor()
+        arguments = dict(enumerate(parsed.arguments))
+        self.name: str = parsed.name
+        self.names: tuple[str, ...] = tuple(it.name for it in arguments.values())
+        self.defaults = tuple(it.default_value for it in arguments.values())
+        self.tensors = tuple(i for i, it in arguments.items() if it.type.isSubtypeOf(any_tensor))
+        self.options = tuple(i for i in arguments if i not in self.tensors)
         # For each parameter, its index in a list of the tensors and then the options.
-        self.places = tuple(map((self.tensors + self.options).index, range(len(self.parameters))))
-        self.written = tuple(i for i, p in enumerate(self.parameters) if "!" in p.type)
-        self.outputs = returns.count("Tensor")
-
-
-def _parse(text: str) -> Parameter:
-    declaration, _, default = text.partition("=")
-    kind, name = declaration.split()
-    return Parameter(kind, name, ast.literal_eval(default or "None"))
+        self.places = tuple(map((self.tensors + self.options).index, arguments))
+        self.written = tuple(
+            i for i, it in arguments.items() if it.alias_info and it.alias_info.is_write
+        )
+        self.outputs = len(parsed.returns)
