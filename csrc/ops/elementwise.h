@@ -22,6 +22,7 @@ void Map(Target& target, const char* kernel, const Tensors&... tensors) {
   operands.reserve(sizeof...(tensors));
   (operands.push_back(tensors), ...);
   const DType dtype = operands[0].dtype;
+  RequireKernelFor(kernel, dtype);  // Both targets index a table by it.
   if (target.IsCpu()) {
     using Kernel = cpu::FormulaKernel<Formula, kVariant>;
     return cpu::Map(cpu::KernelsFor<Kernel>(dtype), operands, target.Threads());

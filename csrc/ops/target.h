@@ -34,6 +34,14 @@ inline Binding Takes(uint64_t& field, uint64_t of_philox) {
   return {&field, Role::kNumber, TensorView{of_philox, DType::kInt64, {}, {}}};
 }
 
+// Throws std::invalid_argument unless ASCEND_EXPORT_KERNEL has an entry for this dtype.
+void RequireKernelFor(const char* kernel, DType dtype);
+
+template <typename Arguments, typename = void>
+inline constexpr bool kHasDtype = false;
+template <typename Arguments>
+inline constexpr bool kHasDtype<Arguments, std::void_t<decltype(Arguments::dtype)>> = true;
+
 class Target {
  public:
   explicit Target(int cpu_threads) : threads_(cpu_threads) {}
@@ -57,6 +65,7 @@ class Target {
   template <typename Arguments>
   void Launch(const char* kernel, const Arguments& arguments, std::vector<Binding> bindings) {
     static_assert(std::is_trivially_copyable_v<Arguments> && alignof(Arguments) == 8);
+    if constexpr (kHasDtype<Arguments>) RequireKernelFor(kernel, arguments.dtype);
     std::vector<uint64_t> words(sizeof(Arguments) / 8);
     std::memcpy(words.data(), &arguments, sizeof(Arguments));
     std::vector<Operand> operands;

@@ -9,7 +9,9 @@
 // entry's template parameters are named numbers or enums, whose types are spelt in full, because
 // the compiler repeats that text in host code of its own.
 //
-// Exports `name`, which calls Launch<dtype>(const Arguments&, void* stream).
+// Exports `name`, which calls Launch<dtype>(const Arguments&, void* stream). For any other dtype it
+// launches nothing. It cannot throw, as it may run on torch_npu's queue, so Target::Launch
+// (csrc/ops/target.h) raises that error while the call is still being planned.
 #define ASCEND_EXPORT_KERNEL(name, Arguments, Launch)                                              \
   extern "C" __attribute__((visibility("default"))) void ascend_launch_##name(const void* untyped, \
                                                                               void* stream) {      \
@@ -19,7 +21,9 @@
         return Launch<DType::kFloat32>(arguments, stream);                                         \
       case DType::kFloat16:                                                                        \
         return Launch<DType::kFloat16>(arguments, stream);                                         \
-      default:                                                                                     \
+      case DType::kBFloat16:                                                                       \
         return Launch<DType::kBFloat16>(arguments, stream);                                        \
+      default:                                                                                     \
+        return;                                                                                    \
     }                                                                                              \
   }

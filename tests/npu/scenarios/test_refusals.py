@@ -12,6 +12,8 @@ import torch
 
 import ascend_kernels
 from ascend_kernels import RowGenerators
+from ascend_kernels._backends import choice
+from ascend_kernels._backends.kernel import Kernel
 from npu import hooks, own_process
 from support.inputs import randn
 
@@ -186,3 +188,14 @@ def test_launches_that_succeed_write_nothing_to_the_run_log():
     assert hooks.run_log_lines() == before
     for out in outputs:
         torch.testing.assert_close(out.cpu(), values.erf())
+
+
+def test_an_unknown_dtype_raises_in_the_caller_and_never_reaches_the_queue():
+    x = torch.ones(256, dtype=torch.int32).to("npu")
+    backend = choice.open_backend(choice.backend_for(x), x)
+    torch.npu.synchronize()
+    before = hooks.launches()
+    with pytest.raises(ValueError, match=r"erf: .* got dtype int32"):
+        Kernel.all["erf"].bound.run(backend, (torch.empty_like(x), x))
+    torch.npu.synchronize()
+    assert hooks.launches() == before
