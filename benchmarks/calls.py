@@ -13,10 +13,9 @@ from typing import Any
 
 import torch
 from tabulate import tabulate
-from torch import Tensor
 
 import ascend_kernels
-from ascend_kernels.testing import Shape, dtype_name, records
+from ascend_kernels.testing import Arguments, Model, Record, dtype_name, map_tensors, randn, records
 
 from .cpu.machine import hardware
 from .modelled.pages import DOCS, fill
@@ -25,29 +24,21 @@ Call = Callable[[], object]
 Hold = Callable[[], contextlib.AbstractContextManager[Any]]
 
 _REPEATS = 50  # A batch of every call must fit in torch_npu's queue.
+_SMALL = Model(576, 1536, 9, 3, 49152)
+_MODELS = {"Llama-3-8B": Model(4096, 14336, 32, 8, 128256), "SmolLM2-135M": _SMALL}
+_RECORDS = [record for record in records().values() if record.token]
 
 
-def _token(hidden: int, gated: int, heads: int, key_heads: int) -> dict[str, list[Shape]]:
-    """The shapes of each operator's tensors."""
-    query, key, table = ((1, count, hidden // heads) for count in (heads, key_heads, 1))
-    return {
-        "geglu": [(1, 2 * gated)],
-        "gelu_mul": [(1, gated)] * 2,
-        "swiglu": [(1, 2 * gated)],
-        "silu_mul": [(1, gated)] * 2,
-        "rotary_mul": [query, table, table],
-        "rotary_qk": [query, key, table, table],
-        "rms_norm": [(1, hidden), (hidden,)],
-        "add_rms_norm": [(1, hidden), (1, hidden), (hidden,)],
-    }
+def _token(record: Record, model: Model, device: str, dtype: torch.dtype) -> Arguments:
+    assert record.token
+    args = record.token(lambda *sizes: randn(sizes, dtype), model)
+    return map_tensors(lambda x: x.to(device), args)
 
 
-_SMALL = _token(576, 1536, 9, 3)
-_MODELS = {"Llama-3-8B": _token(4096, 14336, 32, 8), "SmolLM2-135M": _SMALL}
-
-
-def _tensors(shapes: list[Shape], device: str, dtype: torch.dtype) -> list[Tensor]:
-    return [torch.randn(shape).to(dtype).to(device) for shape in shapes]
+def _call(record: Record, args: Arguments) -> Call:
+    """Without the wrapper of `record.function`, which would be timed too."""
+    positional, keywords = record.split(args)
+    return partial(getattr(ascend_kernels, record.name), *positional, **keywords)
 
 
 def _microseconds(calls: Mapping[str, Call], batches: int, hold: Hold) -> dict[str, float]:
@@ -68,12 +59,11 @@ def _microseconds(calls: Mapping[str, Call], batches: int, hold: Hold) -> dict[s
 @torch.no_grad()
 def _cpu_table() -> str:
     rows, columns = [], list(itertools.product(_MODELS, (torch.float32, torch.bfloat16)))
-    for name in _SMALL:
-        rows.append([f"`{name}`"])
+    for record in _RECORDS:
+        rows.append([f"`{record.name}`"])
         for model, dtype in columns:
-            args = _tensors(_MODELS[model][name], "cpu", dtype)
-            calls = {"ours": getattr(ascend_kernels, name), "eager": records()[name].plain}
-            bound = {label: partial(function, *args) for label, function in calls.items()}
+            args = _token(record, _MODELS[model], "cpu", dtype)
+            bound = {"ours": _call(record, args), "eager": partial(record.plain, *args)}
             us = _microseconds(bound, 40, contextlib.nullcontext)
             rows[-1].append(f"{us['ours'] / us['eager']:.2f} ({us['ours']:.1f} µs)")
     headers = ["", *(f"{model}, {dtype_name(dtype)}" for model, dtype in columns)]
@@ -108,11 +98,11 @@ def _npu_table() -> str:
         return f"{us['ours'] / us['empty']:.1f} ({us['ours']:.0f} µs)"
 
     rows = []
-    for name, shapes in _SMALL.items():
-        first, *rest = _tensors(shapes, "npu", torch.bfloat16)
-        call = partial(getattr(ascend_kernels, name), first.requires_grad_(), *rest)
+    for record in _RECORDS:
+        first, *rest = _token(record, _SMALL, "npu", torch.bfloat16)
+        call = _call(record, (first.requires_grad_(), *rest))
         with torch.no_grad():
-            rows.append([f"`{name}`", cell(call)])
+            rows.append([f"`{record.name}`", cell(call)])
         rows[-1].append(cell(call))
     generators = {"": None, ", `PhiloxGenerator`": ascend_kernels.PhiloxGenerator(0)}
     for label, generator in generators.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from ascend_kernels.testing import Arguments, Record, Workload, records
 
-ROWS, COLUMNS = 512, 4096  # Of each output.
 _USUAL_TARGETS = {torch.float32: 1.0, torch.bfloat16: 1.5}
 DTYPES = tuple(_USUAL_TARGETS)
 
@@ -18,15 +18,19 @@ DTYPES = tuple(_USUAL_TARGETS)
 class Case:
     record: Record
     workload: Workload
+    training: bool = False  # Forward and backward together.
 
     @property
     def name(self) -> str:
-        return self.record.title(self.workload)
+        return self.record.title(self.workload) + (" with backward" if self.training else "")
 
     def target(self, dtype: torch.dtype) -> float:
-        return self.workload.cpu_target or _USUAL_TARGETS[dtype]
+        own = self.workload.cpu_training_target if self.training else self.workload.cpu_target
+        return own or _USUAL_TARGETS[dtype]
 
-    def inputs(self, dtype: torch.dtype, rows: int = ROWS, columns: int = COLUMNS) -> Arguments:
+    def inputs(
+        self, dtype: torch.dtype, rows: int | None = None, columns: int | None = None
+    ) -> Arguments:
         def random(*sizes: int) -> Tensor:
             # Drawing a large tensor would take longer than all that is done with it.
             x = torch.empty(sizes, dtype=dtype)
@@ -35,16 +39,28 @@ class Case:
                 part.copy_(pool[: len(part)])
             return x
 
-        return self.workload.arguments(random, rows, columns)
+        own_rows, own_columns = self.workload.cpu_size
+        return self.workload.arguments(random, rows or own_rows, columns or own_columns)
+
+
+def cases_of(record: Record) -> Iterator[Case]:
+    for workload in record.workloads:
+        yield Case(record, workload)
+        if workload.cpu_training_target:
+            yield Case(record, workload, training=True)
 
 
 _ALL = [
-    Case(record, workload)
+    case
     for record in records().values()
-    for workload in record.workloads
     # Those that pick tokens have shapes and peers of their own, in benchmarks/sampling.py.
     if record.writes or not record.random
+    for case in cases_of(record)
 ]
 CASES = [case for case in _ALL if not case.workload.awkward]
 LAYOUTS = [case for case in _ALL if case.workload.awkward]
-MAIN = [case for case in CASES if case.record.public and case.workload is case.record.workloads[0]]
+MAIN = [
+    case
+    for case in CASES
+    if case.record.public and case.workload is case.record.workloads[0] and not case.training
+]

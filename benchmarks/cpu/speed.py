@@ -11,7 +11,7 @@ import torch
 
 from ascend_kernels.testing import Arguments, Record, microseconds, only_tensors
 
-from . import memory
+from . import memory, training
 from .cases import CASES, Case
 
 _REPEATS = 3
@@ -42,16 +42,21 @@ class Speed:
     all_threads: Times
 
 
-def _microseconds(calls: Mapping[str, Call], repeats: int = 1) -> dict[str, float]:
+def _microseconds(
+    calls: Mapping[str, Call], repeats: int = 1, trains: bool = False
+) -> dict[str, float]:
     memory.keep_freed_pages()
-    with torch.inference_mode():
+    with torch.inference_mode(not trains):
         runs = [microseconds(calls, "cpu") for _ in range(repeats)]
     return {name: statistics.median(run[name] for run in runs) for name in calls}
 
 
 def _copy(case: Case, inputs: Arguments) -> Call:
     """A copy that reads and writes as many bytes, in all, as the operator must."""
-    return torch.ones(sum(case.record.bytes_moved(*inputs)) // 8, dtype=torch.float32).clone
+    moved = sum(case.record.bytes_moved(*inputs))
+    if case.training:
+        moved += training.backward_bytes(case.record, inputs)
+    return torch.ones(moved // 8, dtype=torch.float32).clone
 
 
 def compare(name: str, dtype: torch.dtype, threads: int) -> Speed:
@@ -67,8 +72,24 @@ def _times(case: Case, inputs: Arguments, threads: int) -> Times:
     compiled = torch.compile(case.record.plain, fullgraph=True, dynamic=False)
     functions = {"ours": case.record.function, "eager": case.record.plain, "inductor": compiled}
     check_agreement(case.record, functions, inputs)
-    calls = {name: partial(function, *inputs) for name, function in functions.items()}
-    return Times(**_microseconds({**calls, "copy": _copy(case, inputs)}, _REPEATS))
+    if case.training:
+        calls = training.steps(case.record, functions, inputs)
+        check_gradients(case.record, calls)
+    else:
+        calls = {name: partial(function, *inputs) for name, function in functions.items()}
+    return Times(**_microseconds({**calls, "copy": _copy(case, inputs)}, _REPEATS, case.training))
+
+
+def _agrees(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    return bool((actual.double() - expected).norm() <= _ROUNDING * expected.double().norm())
+
+
+def check_gradients(record: Record, steps: Mapping[str, training.Step]) -> None:
+    """Each is judged alone, since a weight's could hide beside an input's."""
+    expected = steps["eager"]()
+    for name, step in steps.items():
+        if not all(map(_agrees, step(), expected)):
+            raise RuntimeError(f"{record.name}: {name} and eager give different gradients")
 
 
 @torch.inference_mode()
@@ -87,7 +108,7 @@ def check_agreement(
 
     expected = outputs("eager")
     for name in functions:
-        if not (outputs(name) - expected).norm() <= _ROUNDING * expected.norm():
+        if not _agrees(outputs(name), expected):
             raise RuntimeError(f"{record.name}: {name} and eager give different results")
 
 

@@ -12,16 +12,20 @@ from ascend_kernels.testing import dtype_name
 
 from ..modelled.pages import markdown
 from . import memory, speed
-from .cases import DTYPES, LAYOUTS, MAIN, ROWS, Case
+from .cases import DTYPES, LAYOUTS, MAIN, Case
 from .speed import Speed
 
 _HEADLINE = ("rms_norm", "swiglu", "rotary_qk", "geglu", "erf", "add_relu", "exponential_")
 _MIB = 2**20
-_SCALING_ROWS = 4 * ROWS  # Enough to outgrow the caches at the smaller size too.
 
 
 def _each(cases: Sequence[Case], what: str) -> Iterable[Case]:
     return tqdm(cases, what, leave=False, disable=None)
+
+
+def _scaling_rows(case: Case) -> int:
+    """Enough to outgrow the caches at the smaller size too."""
+    return 4 * case.workload.cpu_size[0]
 
 
 def speeds(results: Sequence[Speed]) -> str:
@@ -67,7 +71,7 @@ def latency() -> str:
 def footprint() -> str:
     rows = []
     for case in _each(MAIN, "memory"):
-        record, inputs = case.record, case.inputs(torch.float32, _SCALING_ROWS)
+        record, inputs = case.record, case.inputs(torch.float32, _scaling_rows(case))
         functions = (record.function, record.plain)
         sizes = [0 if record.writes else record.bytes_moved(*inputs)[1]]
         sizes += [memory.peak_bytes(function, inputs) for function in functions]
@@ -82,7 +86,7 @@ def footprint() -> str:
 def scaling() -> str:
     rows = []
     for case in _each(MAIN, "scaling"):
-        small, large = (case.inputs(torch.float32, n * _SCALING_ROWS) for n in (1, 10))
+        small, large = (case.inputs(torch.float32, n * _scaling_rows(case)) for n in (1, 10))
         ratios = [f"{ratio:.1f}" for ratio in speed.growth(case, small, large)]
         peaks = " to ".join(
             f"{memory.peak_bytes(case.record.function, x) / _MIB:.0f}" for x in (small, large)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -13,7 +14,8 @@ from ascend_kernels.testing import Arguments, Record, Workload, randn, records
 from .vendor import peers, recorded
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-SAMPLERS = ("sample", "multinomial")  # benchmarks/sampling.py times the first.
+# Those that pick tokens have shapes and peers of their own, in benchmarks/sampling.py.
+SAMPLERS = [name for name, record in records().items() if record.random and not record.writes]
 PARITY = 0.05  # The model cannot tell times apart that are closer than this.
 
 
@@ -54,20 +56,6 @@ class Case:
 
 _LARGE = (16384, 4096)
 _MEDIUM = (1024, 4096)  # For awkward layouts, and wherever the simulator has to compute.
-# In float32, and in the 16-bit types.
-_SPEEDUPS = {"geglu_grad": (1.15, 1.4), "erf": (1 - PARITY, 1.5), "exponential_": (4.0, 4.0)}
-_FLOOR_RATIOS = (1.15, 1.5)
-_LIGHT = ("add_relu", "add_relu_", "rotary_mul", "rotary_mul_grad")  # Held to float32's ratio.
-# A language model's layers: the most that their time may be over their bytes', at these widths.
-_GATED = 1.25, (1536, 4096, 14336, 18944)
-_NORM = 1.27, (128, 256, 576, 896, 1024, 2048, 3584, 4096, 5120, 7168, 8192, 12288, 16384)
-_LAYERS = {
-    "swiglu": _GATED,
-    "silu_mul": _GATED,
-    "rms_norm": _NORM,
-    "add_rms_norm": _NORM,
-    "rms_norm_grad": _NORM,
-}
 
 
 def _large_size(record: Record) -> tuple[int, int]:
@@ -76,26 +64,25 @@ def _large_size(record: Record) -> tuple[int, int]:
 
 def _large(record: Record) -> Iterator[Case]:
     for index, workload in enumerate(each for each in record.workloads if not each.awkward):
-        speedups = _SPEEDUPS.get(record.title(workload), (1 - PARITY, 1 - PARITY))
-        streams = not record.random
         for chip in dict.fromkeys(("910B", peers.chip_of(record))):
             for dtype in DTYPES:
                 narrow = dtype != "f32"
-                floor_ratio = _FLOOR_RATIOS[narrow and record.name not in _LIGHT]
-                target = Target(speedups[narrow], floor_ratio if streams else None)
+                speedup = workload.vendor_speedups[narrow] or 1 - PARITY
+                target = Target(speedup, None if record.random else workload.floor_ratios[narrow])
                 listed = dtype == _shown_dtype(chip) or (index == 0 and not narrow)
                 size = _large_size(record)
                 yield Case("large", record, workload, chip, dtype, size, target, listed)
 
 
-def _layers(record: Record) -> Iterator[Case]:
-    if record.name in _LAYERS:
-        ratio, widths = _LAYERS[record.name]
-        target = Target(bytes_ratio=ratio)
-        for dtype, width in itertools.product(("bf16", "f32"), widths):
-            size = recorded.MANY_ELEMENTS // width, width
-            listed = dtype == "bf16" and width in (128, 1024, 4096, 14336, 16384)
-            yield Case("layers", record, record.workloads[0], "910B", dtype, size, target, listed)
+def _sweeps(section: str, record: Record) -> Iterator[Case]:
+    chip = peers.chip_of(record)
+    for workload in record.workloads:
+        for sweep in (each for each in workload.sweeps if each.section == section):
+            target = Target(floor_ratio=sweep.floor_ratio, bytes_ratio=sweep.bytes_ratio)
+            shown = sweep.sizes if sweep.listed is None else sweep.listed
+            for dtype, size in itertools.product(sweep.dtypes, sweep.sizes):
+                listed = dtype == _shown_dtype(chip) and size in shown
+                yield Case(section, record, workload, chip, dtype, size, target, listed)
 
 
 def _shown_dtype(chip: str) -> str:
@@ -137,12 +124,6 @@ def _unaligned(record: Record) -> Iterator[Case]:
         yield from _at_sizes("unaligned", record, sizes[: 1 if record.random else 4], shown=(0, 1))
 
 
-def _short_rows(record: Record) -> Iterator[Case]:
-    if record.name == "geglu_grad":  # The one whose peer has a kernel for short rows.
-        sizes = [(2**22 // width, width) for width in range(1, 33)]
-        yield from _at_sizes("short", record, sizes, shown=(0, 2, 7, 16, 31))
-
-
 def _awkward(record: Record) -> Iterator[Case]:
     for workload in record.workloads:
         if workload.awkward:
@@ -156,10 +137,10 @@ def _other_chips(record: Record) -> Iterator[Case]:
             yield Case("chips", record, record.workloads[0], chip, dtype, size, Target(), True)
 
 
-CASES = [
-    case
-    for section in (_large, _layers, _decode, _unaligned, _short_rows, _awkward, _other_chips)
-    for record in records().values()
-    if record.workloads and record.name not in SAMPLERS
-    for case in section(record)
-]
+def cases_of(chosen: Sequence[Record]) -> list[Case]:
+    layers, short = partial(_sweeps, "layers"), partial(_sweeps, "short")
+    sections = _large, layers, _decode, _unaligned, short, _awkward, _other_chips
+    return [case for section in sections for record in chosen for case in section(record)]
+
+
+CASES = cases_of([r for r in records().values() if r.workloads and r.name not in SAMPLERS])

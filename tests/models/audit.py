@@ -5,9 +5,11 @@ import re
 import torch
 
 import ascend_kernels
+from ascend_kernels.testing import records
 from models.watch import Watch
 
-OPERATORS = re.compile(r"\b(?:add_rms_norm|rms_norm|silu_mul|swiglu|gelu_mul|geglu|rotary_\w+)\b")
+_PUBLIC = [name for name, record in records().items() if record.public]
+OPERATORS = re.compile(rf"\b(?:{'|'.join(_PUBLIC)})\b")
 FLOAT32_ERROR = 3e-5
 
 

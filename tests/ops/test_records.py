@@ -6,10 +6,11 @@ import pytest
 import torch
 
 import ascend_kernels
-from ascend_kernels.testing import Expected
+from ascend_kernels._backends.kernel import Kernel
+from ascend_kernels.testing import Expected, Model
 from released import surface
 from support import contract
-from support.backends import CPU
+from support.backends import CPU, RECORD_OF
 from support.inputs import RECORDS, map_tensors, only_tensors
 
 WORKLOADS = {
@@ -32,6 +33,19 @@ def test_every_operator_has_a_record():
     served = tuple(f"_{name.rstrip('_')}" for name in RECORDS)
     served += (*[it.made_of for it in RECORDS.values() if it.made_of], "_checked_indices")
     assert {name for name in registered if not name.startswith(served)} | functions == set(RECORDS)
+
+
+def test_every_native_declaration_belongs_to_a_record():
+    parts = tuple(record.made_of for record in RECORDS.values() if record.made_of)
+    declared = {name for name in Kernel.all if not name.startswith(parts)}
+    assert declared - set(RECORDS) == set(RECORD_OF) - set(RECORDS)
+
+
+@pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if record.token])
+def test_a_token_is_a_valid_call_for_the_operator_and_its_baseline(name):
+    record = RECORDS[name]
+    args = record.token(lambda *sizes: torch.randn(sizes), Model(64, 96, 4, 2, 100))
+    torch.testing.assert_close(only_tensors(record.plain(*args)), record.run(*args))
 
 
 @pytest.mark.parametrize("title", WORKLOADS)

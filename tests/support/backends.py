@@ -11,16 +11,7 @@ from ascend_kernels.testing import records
 from support.kernels import declarations_run
 
 FALLBACK = "torch formula"  # in the warning
-_RECORD_OF = {
-    "_rms_norm_with_rstd": "rms_norm",
-    "_add_rms_norm_with_rstd": "add_rms_norm",
-    "_rms_norm_input_grad": "rms_norm_grad",
-    "_rotary_qk_": "rotary_qk",
-    "_rotary_cached_": "rotary_cached_",
-    "_rotary_cached_q": "rotary_cached_",
-    "_rotary_cached_qk": "rotary_cached_",
-    "exponential_rows_": "exponential_",
-}
+RECORD_OF = {name: r for r in records().values() for name in (r.name, *r.declarations)}
 
 
 @dataclass(frozen=True)
@@ -95,7 +86,7 @@ def _kernels_of_one(declaration):
     for record in records().values():
         if record.made_of and declaration.startswith(record.made_of):
             return record.backward_kernels if declaration.endswith("_grad") else record.kernels
-    return records()[_RECORD_OF.get(declaration, declaration)].kernels
+    return RECORD_OF[declaration].kernels
 
 
 TORCH = Backend("torch")

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 from benchmarks.modelled import outcomes, tables
-from benchmarks.modelled.cases import CASES, SAMPLERS, Target
+from benchmarks.modelled.cases import CASES, SAMPLERS, Target, cases_of
 from benchmarks.modelled.vendor import recorded
 
-from ascend_kernels.testing import records
+from ascend_kernels.testing import Sweep, records
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def test_target_is_met(case):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in CASES if case.section == "layers" and case.size[1] == 4096],
+    [case for case in CASES if case.target.bytes_ratio and case.size[1] == 4096],
     ids=lambda case: case.name,
 )
 def test_a_layer_takes_little_more_than_its_bytes(case):
@@ -62,6 +62,15 @@ def test_an_impossible_target_is_reported_as_missed():
     outcome = outcomes.model(replace(LARGE[0], size=(80, 4096), target=Target(floor_ratio=0.1)))
     assert "**0.1x floor**" in tables.table([outcome])
     assert "0 of 1 cases" in tables.tally([outcome])
+
+
+@pytest.mark.parametrize(("ratio", "missed"), [(0.5, ["0.5x floor"]), (50, [])])
+def test_a_record_states_its_own_sizes_and_target(ratio, missed):
+    record, sweep = records()["erf_grad"], Sweep([(8, 5000)], floor_ratio=ratio, dtypes=["bf16"])
+    record = replace(record, workloads=[replace(record.workloads[0], sweeps=[sweep])])
+    (case,) = (case for case in cases_of([record]) if case.section == "layers")
+    outcome = outcomes.model(case)
+    assert (outcome.shape, outcome.missed) == ((8, 5000), missed)
 
 
 def test_parity_is_called_parity():

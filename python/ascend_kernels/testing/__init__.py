@@ -17,8 +17,9 @@ from collections.abc import Mapping
 
 from ._accuracy import DTYPES, TOLERANCES, Expected, autograd, dtype_name, smallest_positive, wide
 from ._arguments import Arguments, Make, Shape, map_tensors, only_tensors, randn
-from ._record import VARIANTS, Record, Workload
+from ._record import VARIANTS, Record
 from ._timing import microseconds
+from ._workload import Model, Sweep, Workload
 
 __all__ = [
     "DTYPES",
@@ -27,8 +28,10 @@ __all__ = [
     "Arguments",
     "Expected",
     "Make",
+    "Model",
     "Record",
     "Shape",
+    "Sweep",
     "Workload",
     "autograd",
     "dtype_name",

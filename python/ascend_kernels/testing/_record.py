@@ -16,22 +16,11 @@ import ascend_kernels
 
 from ._accuracy import Expected
 from ._arguments import Arguments, Make, Shape, map_tensors, only_tensors
+from ._workload import Model, Workload
 
 VARIANTS = range(4)
 Function = Callable[..., Any]
 Kernels = Sequence[str] | Callable[..., Sequence[str]]  # A function takes the arguments.
-
-
-@dataclass(frozen=True)
-class Workload:
-    """A call as a model makes it, for the benchmarks."""
-
-    # Takes `make`, rows and columns. The main output should have about rows x columns elements.
-    arguments: Callable[[Make, int, int], Arguments]
-    label: str = ""  # What sets it apart from the operator's first.
-    # Speed-up over the faster of eager and Inductor, if not 1 in float32 and 1.5 in bfloat16.
-    cpu_target: float | None = None
-    awkward: bool = False  # A rare layout, measured only to show that it is no cliff.
 
 
 @dataclass(frozen=True)
@@ -45,7 +34,11 @@ class Record:
     reference: Callable[..., Sequence[Expected]]  # One for each output, in float64.
     plain: Function  # As a user would write it in PyTorch: the baseline for speed.
     kernels: Kernels  # As `Run.launches` names them.
+    # The other names in csrc/ops that launch those kernels, such as the form that training runs.
+    declarations: Sequence[str] = ()
     workloads: Sequence[Workload] = ()
+    # Takes `make` and a Model. The arguments for one token, on which the cost of a call is timed.
+    token: Callable[[Make, Model], Arguments] | None = None
     # Like `sample`, with choices of its own: axes, broadcasts, optional tensors.
     unusual: Callable[[Random, Shape, torch.dtype], Arguments] | None = None
 

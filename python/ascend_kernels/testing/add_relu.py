@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ._accuracy import Expected, autograd, wide
 from ._arguments import Arguments, Shape, broadcast_part, matrices, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import LIGHT_FLOOR_RATIOS, Workload
 
 
 def _pair(shape: Shape, dtype: torch.dtype, variant: int) -> Arguments:
@@ -39,7 +40,7 @@ ADD_RELU = Record(
     plain=_add_relu,
     kernels=["add_relu"],
     workloads=[
-        Workload(matrices(1, 1), cpu_target=1),
+        Workload(matrices(1, 1), cpu_target=1, floor_ratios=LIGHT_FLOOR_RATIOS),
         Workload(lambda make, m, n: (make(m, n), make(n, m).T), "y transposed", awkward=True),
         Workload(lambda make, m, n: (make(m, n), make(m, 1)), "y one column", awkward=True),
     ],
@@ -51,7 +52,7 @@ ADD_RELU_IN_PLACE = replace(
     ADD_RELU,
     name="add_relu_",
     plain=lambda x, y: x.add_(y).relu_(),
-    workloads=[Workload(matrices(1, 1), cpu_target=1)],
+    workloads=[Workload(matrices(1, 1), cpu_target=1, floor_ratios=LIGHT_FLOOR_RATIOS)],
     unusual=lambda random, shape, dtype: (
         randn(shape, dtype),
         randn(broadcast_part(random, shape), dtype),

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ._accuracy import Expected, autograd, wide
 from ._arguments import matrices, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Workload
 
 _SLOPE_AT_ZERO = 1.1283791670955126
 
@@ -21,7 +22,7 @@ ERF = Record(
     reference=lambda x: (Expected(torch.erf(*wide(x))),),
     plain=lambda x: x.erf(),
     kernels=["erf"],
-    workloads=[Workload(matrices(1), cpu_target=1.8)],
+    workloads=[Workload(matrices(1), cpu_target=1.8, vendor_speedups=(None, 1.5))],
     gradients=_gradient,
     backward_kernels=["erf_grad"],
 )

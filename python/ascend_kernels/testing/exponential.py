@@ -12,7 +12,8 @@ from ascend_kernels import PhiloxGenerator
 
 from ._accuracy import Expected, smallest_positive
 from ._arguments import Arguments, Shape, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Workload
 
 Gpu = tuple[int, int]  # SMs, and threads on each.
 H100 = (132, 2048)
@@ -92,7 +93,14 @@ EXPONENTIAL = Record(
     reference=lambda *args: (noise(*args),),
     plain=lambda x, lambd, *source: x.exponential_(lambd),
     kernels=["exponential"],
-    workloads=[Workload(lambda make, m, n: (make(m, n), 1.0, *source(0)), cpu_target=5)],
+    declarations=["exponential_rows_"],
+    workloads=[
+        Workload(
+            lambda make, m, n: (make(m, n), 1.0, *source(0)),
+            cpu_target=5,
+            vendor_speedups=(4.0, 4.0),
+        )
+    ],
     unusual=_unusual,
     differentiable=False,
     writes=[0],

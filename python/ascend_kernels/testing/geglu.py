@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from . import _gated
 from ._accuracy import Expected, wide
 from ._arguments import Arguments, Shape, doubled, matrices, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Sweep, Workload
 
 _FORMS = ("none", "tanh")
 
@@ -98,6 +99,15 @@ def _short_rows(width: int) -> Workload:
     )
 
 
+# Only the gradient's peer has a kernel for short rows to compare with.
+_SHORT = {width: (2**22 // width, width) for width in range(1, 33)}
+_SHORT_SWEEP = Sweep(
+    list(_SHORT.values()),
+    dtypes=("f32", "f16", "bf16"),
+    listed=[_SHORT[width] for width in (1, 3, 8, 17, 32)],
+    section="short",
+)
+
 GEGLU = Record(
     "geglu",
     sample=_sample,
@@ -109,6 +119,7 @@ GEGLU = Record(
         Workload(matrices(2, options=(-1, "tanh", True)), "tanh, left", cpu_target=1.8),
         *map(_short_rows, (1, 3, 20, 41)),
     ],
+    token=lambda make, model: (make(1, 2 * model.gated),),
     unusual=_unusual,
     gradients=lambda grad, x, *options: _geglu_grad(grad, x, None, *options),
     backward_kernels=["gelu_mul_grad"],
@@ -121,7 +132,12 @@ GEGLU_GRAD = Record(
     plain=_plain_geglu_grad,
     kernels=["gelu_mul_grad"],
     workloads=[
-        Workload(matrices(1, 2, options=(None, -1, "none", False)), cpu_target=2),
+        Workload(
+            matrices(1, 2, options=(None, -1, "none", False)),
+            cpu_target=2,
+            vendor_speedups=(1.15, 1.4),
+            sweeps=[_SHORT_SWEEP],
+        ),
         Workload(matrices(1, 2, options=(None, -1, "tanh", False)), "tanh", cpu_target=2),
         Workload(matrices(1, 2, 1, options=(-1, "none", False)), "gelu given"),
     ],
@@ -136,6 +152,7 @@ GELU_MUL = Record(
     workloads=[Workload(matrices(1, 1)), Workload(matrices(1, 1, options=("tanh",)), "tanh")],
     gradients=_gelu_mul_grad,
     backward_kernels=["gelu_mul_grad"],
+    token=lambda make, model: (make(1, model.gated), make(1, model.gated)),
 )
 GELU_MUL_GRAD = Record(
     "gelu_mul_grad",

@@ -9,7 +9,8 @@ from ascend_kernels import PhiloxGenerator
 
 from ._accuracy import Expected, wide
 from ._arguments import Arguments, Shape, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Workload
 from .exponential import Gpu, advance, noise, source
 
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ._accuracy import DTYPES, Expected, autograd, wide
 from ._arguments import Arguments, Make, Shape, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Model, Workload, layers
 
 
 def _sample(count: int, shape: Shape, dtype: torch.dtype, variant: int) -> Arguments:
@@ -148,13 +149,22 @@ def _gradient_rows(make: Make, rows: int, columns: int) -> Arguments:
     return grad, x, make(rows, 1).float(), weight, None, offset
 
 
+def _token(count: int, make: Make, model: Model) -> Arguments:
+    return *(make(1, model.hidden) for _ in range(count)), make(model.hidden)
+
+
+_WIDTHS = (128, 256, 576, 896, 1024, 2048, 3584, 4096, 5120, 7168, 8192, 12288, 16384)
+_LAYERS = layers(*_WIDTHS, bytes_ratio=1.27)
+
 RMS_NORM = Record(
     "rms_norm",
     sample=partial(_sample, 1),
     reference=_reference,
     plain=_plain,
     kernels=["rms_norm"],
-    workloads=[Workload(_rows(1)), Workload(_rows(1, 128), "heads of 128")],
+    declarations=["_rms_norm_with_rstd"],
+    workloads=[Workload(_rows(1), sweeps=[_LAYERS]), Workload(_rows(1, 128), "heads of 128")],
+    token=partial(_token, 1),
     unusual=partial(_unusual, 1),
     gradients=_gradients,
     backward_kernels=["rms_norm_grad"],
@@ -167,7 +177,9 @@ ADD_RMS_NORM = Record(
     reference=_reference_added,
     plain=_plain_added,
     kernels=["rms_norm"],
-    workloads=[Workload(_rows(2))],
+    declarations=["_add_rms_norm_with_rstd"],
+    workloads=[Workload(_rows(2), sweeps=[_LAYERS])],
+    token=partial(_token, 2),
     unusual=partial(_unusual, 2),
     gradients=_gradients_added,
     backward_kernels=["rms_norm_grad"],
@@ -180,7 +192,8 @@ RMS_NORM_GRAD = Record(
     reference=_reference_grad,
     plain=_plain_grad,
     kernels=["rms_norm_grad"],
-    workloads=[Workload(_gradient_rows)],
+    declarations=["_rms_norm_input_grad"],
+    workloads=[Workload(_gradient_rows, sweeps=[_LAYERS])],
     unusual=lambda *args: _for_gradient(*_unusual(3, *args)),
     any_dtype=[3],
     summed=[1],

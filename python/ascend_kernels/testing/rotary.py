@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ._accuracy import Expected, autograd, wide
 from ._arguments import Arguments, Make, Shape, broadcast_part, doubled, only_tensors, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import LIGHT_FLOOR_RATIOS, Workload
 
 
 def _sample(count: int, shape: Shape, dtype: torch.dtype, variant: int) -> Arguments:
@@ -108,11 +109,16 @@ ROTARY = Record(
     plain=lambda x, cos, sin, mode="half": x * cos + rotate(x, mode) * sin,
     kernels=["rotary"],
     workloads=[
-        Workload(_queries(1, transposed=False)),
-        Workload(_queries(1), "transposed", cpu_target=2),
-        Workload(_queries(1, "interleave", transposed=False), "interleave"),
+        Workload(_queries(1, transposed=False), floor_ratios=LIGHT_FLOOR_RATIOS),
+        Workload(_queries(1), "transposed", cpu_target=2, floor_ratios=LIGHT_FLOOR_RATIOS),
+        Workload(
+            _queries(1, "interleave", transposed=False),
+            "interleave",
+            floor_ratios=LIGHT_FLOOR_RATIOS,
+        ),
         *(Workload(_queries(1, head_size=n), f"heads of {n}", awkward=True) for n in (8, 72)),
     ],
+    token=lambda make, model: tuple(make(1, n, model.head_size) for n in (model.heads, 1, 1)),
     unusual=partial(_unusual, 1),
     gradients=_gradients,
     backward_kernels=["rotary", "rotary_table_grad"],
@@ -126,7 +132,7 @@ ROTARY_GRAD = Record(
     reference=lambda grad, *rest: _gradients(grad, torch.zeros(grad.shape), *rest)[:1],
     plain=lambda grad, cos, sin, mode: grad * cos - rotate(grad * sin, mode),
     kernels=["rotary"],
-    workloads=[Workload(_queries(1))],
+    workloads=[Workload(_queries(1), floor_ratios=LIGHT_FLOOR_RATIOS)],
     unusual=partial(_unusual, 1),
     on_310p=_on_310p,
 )

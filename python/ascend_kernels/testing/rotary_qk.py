@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ._accuracy import Expected
 from ._arguments import Arguments, Make, Shape, doubled, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Model, Workload
 from .rotary import ROTARY, ROTARY_GRAD
 
 _HEAD_SIZE = 128
@@ -54,6 +55,10 @@ def _attention(make: Make, rows: int, columns: int) -> Arguments:
     return *(x.transpose(1, 2) for x in tensors), "half"
 
 
+def _token(make: Make, model: Model) -> Arguments:
+    return tuple(make(1, n, model.head_size) for n in (model.heads, model.key_heads, 1, 1))
+
+
 def _on_310p(q: Tensor, k: Tensor, *rest: Any) -> bool | None:
     assert ROTARY.on_310p
     return ROTARY.on_310p(q, k, *rest)
@@ -65,7 +70,9 @@ ROTARY_QK = Record(
     reference=_of_both(lambda *args: ROTARY.reference(*args)[0]),
     plain=lambda *args: tuple(_of_both(ROTARY.plain)(*args)),
     kernels=["rotary_qk"],
+    declarations=["_rotary_qk_"],
     workloads=[Workload(_attention)],
+    token=_token,
     unusual=_unusual,
     gradients=_gradients,
     backward_kernels=["rotary_qk", "rotary_table_grad"],
@@ -148,6 +155,7 @@ ROTARY_CACHED = Record(
     reference=_cached_reference,
     plain=_cached_plain,
     kernels=["rotary_cached"],
+    declarations=["_rotary_cached_", "_rotary_cached_q", "_rotary_cached_qk"],
     workloads=[Workload(_serving)],
     unusual=lambda random, shape, dtype: _cached(
         shape, dtype, random.randrange(4), random.randint(1, shape[-1])

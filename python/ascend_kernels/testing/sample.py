@@ -11,7 +11,8 @@ from ascend_kernels import PhiloxGenerator
 
 from ._accuracy import Expected, wide
 from ._arguments import Arguments, Shape, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Workload
 from .exponential import Gpu, advance, any_source, cuda_stream, source
 
 NEAR = 1e-5  # A closer race, or a token this close to a threshold, may fall either way.

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from . import _gated
 from ._accuracy import Expected
 from ._arguments import Arguments, Shape, doubled, matrices, randn
-from ._record import Record, Workload
+from ._record import Record
+from ._workload import Workload, layers
 
 
 def _sample(shape: Shape, dtype: torch.dtype, variant: int) -> Arguments:
@@ -43,13 +44,16 @@ def _plain_gradients(grad: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Te
     return torch.ops.aten.silu_backward(grad * up, gate), grad * F.silu(gate)
 
 
+_LAYERS = layers(1536, 4096, 14336, 18944, bytes_ratio=1.25)
+
 SWIGLU = Record(
     "swiglu",
     sample=_sample,
     reference=lambda x, dim=-1, left=True: _gated.product(F.silu, *_gated.halves(x, dim, left)),
     plain=lambda x, dim=-1, left=True: _plain(*x.chunk(2, dim)[:: 1 if left else -1]),
     kernels=["silu_mul"],
-    workloads=[Workload(matrices(2, options=(-1, True)))],
+    workloads=[Workload(matrices(2, options=(-1, True)), sweeps=[_LAYERS])],
+    token=lambda make, model: (make(1, 2 * model.gated),),
     unusual=partial(_unusual, 1),
     gradients=_swiglu_grad,
     backward_kernels=["silu_mul_grad"],
@@ -73,9 +77,10 @@ SILU_MUL = Record(
     reference=partial(_gated.product, F.silu),
     plain=_plain,
     kernels=["silu_mul"],
-    workloads=[Workload(matrices(1, 1))],
+    workloads=[Workload(matrices(1, 1), sweeps=[_LAYERS])],
     gradients=partial(_gated.gradients, F.silu),
     backward_kernels=["silu_mul_grad"],
+    token=lambda make, model: (make(1, model.gated), make(1, model.gated)),
 )
 SILU_MUL_GRAD = Record(
     "silu_mul_grad",
