@@ -26,6 +26,8 @@ class Case:
 
     def target(self, dtype: torch.dtype) -> float:
         own = self.workload.cpu_training_target if self.training else self.workload.cpu_target
+        if isinstance(own, tuple):
+            return own[DTYPES.index(dtype)]
         return own or _USUAL_TARGETS[dtype]
 
     def inputs(

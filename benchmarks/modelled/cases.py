@@ -36,10 +36,11 @@ class Case:
     size: tuple[int, int]  # Rows and columns, which the workload turns into its own shapes.
     target: Target
     listed: bool  # If not, the documentation lists it only when it misses its target.
+    backward: bool = False
 
     @property
     def label(self) -> str:
-        return self.record.title(self.workload)
+        return self.record.title(self.workload) + (" backward" if self.backward else "")
 
     @property
     def name(self) -> str:
@@ -82,7 +83,9 @@ def _sweeps(section: str, record: Record) -> Iterator[Case]:
             shown = sweep.sizes if sweep.listed is None else sweep.listed
             for dtype, size in itertools.product(sweep.dtypes, sweep.sizes):
                 listed = dtype == _shown_dtype(chip) and size in shown
-                yield Case(section, record, workload, chip, dtype, size, target, listed)
+                yield Case(
+                    section, record, workload, chip, dtype, size, target, listed, sweep.backward
+                )
 
 
 def _shown_dtype(chip: str) -> str:

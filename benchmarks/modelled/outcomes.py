@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+import torch
 
 import ascend_kernels
 from ascend_kernels.simulator import Run, copy_us
@@ -64,11 +68,38 @@ def _vendor_us(case: Case, arguments: Arguments) -> float | None:
     return peers.sustained_us(case.record, case.chip, arguments)
 
 
-def model(case: Case) -> Outcome:
-    record, arguments = case.record, case.arguments()
-    simulation = ascend_kernels.simulate(case.chip, timing_only=not record.depends_on_values)
+@contextmanager
+def _simulating(case: Case) -> Iterator[Run]:
+    simulation = ascend_kernels.simulate(case.chip, timing_only=not case.record.depends_on_values)
     with simulation as run, warnings.catch_warnings():
         warnings.filterwarnings("error", "ascend_kernels: .* torch formula")
-        record.function(*arguments)
+        yield run
+
+
+def _model_backward(case: Case, arguments: Arguments) -> tuple[Run, tuple[int, int]]:
+    """It must read what was saved and the outputs' gradients, and write each leaf's gradient."""
+    record, arguments = case.record, case.record.trainable(arguments)
+    leaves = [x for x in only_tensors(arguments) if x.requires_grad]
+    saved_bytes = []
+
+    def note(x: torch.Tensor) -> torch.Tensor:
+        saved_bytes.append(x.nbytes)
+        return x.detach()
+
+    with _simulating(case), torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
+        outputs = record.with_gradient(record.run(*record.writable(arguments)))
+    make = torch.randn_like if record.depends_on_values else torch.empty_like
+    grads = [make(out) for out in outputs]
+    with _simulating(case) as run:
+        torch.autograd.grad(outputs, leaves, grads)
+    return run, (sum(saved_bytes) + sum(x.nbytes for x in grads), sum(x.nbytes for x in leaves))
+
+
+def model(case: Case) -> Outcome:
+    record, arguments = case.record, case.arguments()
     shape = tuple(only_tensors(arguments)[0].shape)
+    if case.backward:
+        return Outcome(case, shape, *_model_backward(case, arguments), vendor_us=None)
+    with _simulating(case) as run:
+        record.function(*arguments)
     return Outcome(case, shape, run, record.bytes_moved(*arguments), _vendor_us(case, arguments))

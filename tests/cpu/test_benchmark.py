@@ -30,6 +30,8 @@ def test_a_record_states_a_target_for_forward_and_backward_together():
     workload = replace(record.workloads[0], cpu_training_target=2.5, cpu_size=(3, 40))
     forward, both = cases_of(replace(record, workloads=[workload]))
     assert (forward.target(torch.float32), both.target(torch.float32)) == (1, 2.5)
+    each = replace(both, workload=replace(workload, cpu_training_target=(2, 3)))
+    assert (each.target(torch.float32), each.target(torch.bfloat16)) == (2, 3)
     inputs = both.inputs(torch.float32)
 
     def lazy(x, weight, *options):

@@ -11,7 +11,11 @@ from ascend_kernels.testing import records
 from support.kernels import declarations_run
 
 FALLBACK = "torch formula"  # in the warning
-RECORD_OF = {name: r for r in records().values() for name in (r.name, *r.declarations)}
+RECORD_OF = {
+    name: record
+    for record in records().values()
+    for name in (record.name, *record.declarations, *record.backward_declarations)
+}
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,9 @@ def _kernels_of_one(declaration):
     for record in records().values():
         if record.made_of and declaration.startswith(record.made_of):
             return record.backward_kernels if declaration.endswith("_grad") else record.kernels
-    return RECORD_OF[declaration].kernels
+    record = RECORD_OF[declaration]
+    is_backward = declaration in record.backward_declarations
+    return record.backward_kernels if is_backward else record.kernels
 
 
 TORCH = Backend("torch")

@@ -73,6 +73,17 @@ def test_a_record_states_its_own_sizes_and_target(ratio, missed):
     assert (outcome.shape, outcome.missed) == ((8, 5000), missed)
 
 
+def test_a_modelled_backward_equals_its_gradient_operator():
+    def modelled(name, backward):
+        record, sweep = records()[name], Sweep([(500, 1024)], dtypes=["bf16"], backward=backward)
+        record = replace(record, workloads=[replace(record.workloads[0], sweeps=[sweep])])
+        (case,) = (case for case in cases_of([record]) if case.section == "layers")
+        outcome = outcomes.model(case)
+        return outcome.run.sustained_us, outcome.bytes_moved
+
+    assert modelled("rms_norm", backward=True) == modelled("rms_norm_grad", backward=False)
+
+
 def test_parity_is_called_parity():
     (case,) = (case for case in CASES if case.name == "decode swiglu bf16 910B 1x4096")
     outcome = outcomes.model(case)

@@ -46,6 +46,7 @@ class Record:
     # to each floating tensor. A gradient operator needs none: `gradcheck` tests its derivatives.
     gradients: Callable[..., Sequence[Expected]] | None = None
     backward_kernels: Kernels = ()
+    backward_declarations: Sequence[str] = ()  # Those in csrc/ops that have no record of their own.
     differentiable: bool = True
     constants: Sequence[int] = ()  # Arguments that need no gradient in an ordinary model.
     detached: Sequence[int] = ()  # Outputs that have no gradient.

@@ -24,6 +24,7 @@ class Sweep:
     dtypes: Sequence[str] = ("bf16", "f32")
     listed: Sequence[Size] | None = None  # Those that the manual shows, if not all.
     section: Literal["layers", "short"] = "layers"  # Of the manual's page.
+    backward: bool = False  # Whether to model the call's backward in place of the call.
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,13 @@ class Workload:
     # Speed-up over the faster of eager and Inductor, if not 1 in float32 and 1.5 in bfloat16.
     cpu_target: float | None = None
     # The same for forward and backward together, which are measured only if this is set.
-    cpu_training_target: float | None = None
+    # A pair is for float32 and for bfloat16.
+    cpu_training_target: float | tuple[float, float] | None = None
     cpu_size: Size = (512, 4096)
 
     # These two are modelled on a large tensor, and are for float32 and for the 16-bit types.
-    # Sustained time over that of a plain copy of its bytes, at most.
-    floor_ratios: tuple[float, float] = (1.15, 1.5)
+    # Sustained time over that of a plain copy of its bytes, at most. None sets no target.
+    floor_ratios: tuple[float | None, float | None] = (1.15, 1.5)
     # Speed over the vendor's kernel, at least. None stands for parity.
     vendor_speedups: tuple[float | None, float | None] = (None, None)
     sweeps: Sequence[Sweep] = ()
