@@ -2,78 +2,165 @@
 
 #include <algorithm>
 
-#include "op_host/integer.h"
+#include "op_host/ub_plan.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 namespace {
 
-constexpr int64_t kFloatBytes = sizeof(float);
-// How far 16-bit weights may stick out beyond the floats that they become.
-constexpr int64_t kWeightOverhangBytes = 2048;
-constexpr int64_t kWeightRun = 1024;  // Elements that keep the vector unit busy for a call's time.
+constexpr int64_t kFloatBytes = sizeof(float), kBlockFloats = kBlockBytes / kFloatBytes;
+// A long 16-bit column input is loaded on top of the floats that it becomes, and sticks out by
+// this.
+constexpr int64_t kOverhangBytes = 2048, kLongestApart = 4096;
+constexpr int64_t kColumnRun = 1024;  // Elements that keep the vector unit busy for a call's time.
 
-int64_t BytesOfSums(int64_t count) { return RoundUp(count * kFloatBytes, kBlockBytes); }
+class Layout {
+ public:
+  Layout(const Problem& problem, const Platform& platform, Tiling& tiling)
+      : program_(problem.program),
+        t_(tiling),
+        plan_(platform),
+        in_registers_(platform.arch == Arch::k950),
+        element_bytes_(ElementBytes(problem.dtype)),
+        step_elements_(int64_t{tiling.tile_rows} * tiling.pitch),
+        functions_(tiling.functions | (tiling.rereads ? kMap : 0)),
+        merges_(tiling.parts > 1 && tiling.launch != Launch::kFirst &&
+                program_.accumulator_count > 0) {}
+
+  bool Place() {
+    AddSlots();
+    AddValues();
+    for (uint32_t k = 0; k < program_.column_count; ++k) AddColumn(k);
+    if (!in_registers_) AddFloats();
+    if (!plan_.Holds(0)) return false;
+    t_.ub.total = plan_.Place(0);
+    for (uint32_t k = 0; k < program_.column_count; ++k) {
+      if (lead_bytes_[k] != 0) t_.columns[k].stored.first = t_.columns[k].floats + lead_bytes_[k];
+    }
+    return true;
+  }
+
+ private:
+  // A register is always loaded whole.
+  int64_t Padded(int64_t bytes) const { return bytes + (in_registers_ ? kRepeatBytes : 0); }
+
+  void Add(uint32_t& offset, int64_t bytes, Bank bank = Bank::kEither) {
+    plan_.Add(offset, bank, 0, Padded(bytes));
+  }
+  void Add(Buffers& buffers, int64_t count, int64_t bytes, Bank bank = Bank::kEither) {
+    buffers.step = static_cast<uint32_t>(Padded(bytes));
+    plan_.Add(buffers.first, bank, 0, count * buffers.step);
+  }
+  void AddPerSlot(Buffers& buffers, int64_t element_bytes, Bank bank) {
+    Add(buffers, t_.slots, RoundUp(step_elements_ * element_bytes, 2 * kRepeatBytes), bank);
+  }
+
+  // The first operand meets the others in instructions, and they meet the temporaries.
+  static Bank BankOf(uint32_t element) { return element == 0 ? Bank::kEven : Bank::kOdd; }
+
+  void AddSlots() {
+    uint32_t inputs = 0;
+    for (uint32_t k = 0; k < program_.element_count; ++k) {
+      const ElementOperand& operand = program_.elements[k];
+      if ((functions_ & (operand.users | operand.loaded_for)) != 0) inputs |= 1 << operand.over;
+    }
+    for (uint32_t k = 0; k < program_.element_count; ++k) {
+      const Bank bank = element_bytes_ == kFloatBytes ? BankOf(k) : Bank::kEither;
+      if ((inputs >> k & 1) != 0) AddPerSlot(t_.ub.slots[k], element_bytes_, bank);
+    }
+  }
+
+  void AddValues() {
+    const int64_t rows = t_.tile_rows, accumulators = program_.accumulator_count;
+    UbLayout& at = t_.ub;
+    t_.value_pitch = static_cast<uint32_t>(RoundUp(rows, kLanes));
+    Add(at.values, t_.turns, program_.value_count * t_.value_pitch * kFloatBytes);
+    if (program_.reads_at_index) {
+      Add(at.picked, t_.turns, rows * kBlockBytes);
+      Add(at.picked_floats, 2 * rows * kBlockBytes);
+    }
+    if (program_.has_index && in_registers_) Add(at.indices, rows * kBlockBytes);
+    if (accumulators == 0) return;
+
+    const int64_t terms = std::max((functions_ & kStages) != 0 ? t_.part_cols : 0, t_.parts);
+    const int64_t repeats = CeilDiv(terms, kLanes);
+    t_.block_results_step = static_cast<uint32_t>(rows * repeats * kBlockFloats);
+    const int64_t groups = CeilDiv(std::max<int64_t>(repeats * kBlockFloats, t_.parts), kLanes);
+    t_.group_results_step = static_cast<uint32_t>(rows * RoundUp(groups, kBlockFloats));
+    Add(at.block_results, accumulators * t_.block_results_step * kFloatBytes);
+    Add(at.group_results, accumulators * t_.group_results_step * kFloatBytes);
+    if (t_.parts == 1) return;
+
+    // A merge computes in whole repeats, which must not reach the next accumulator's results.
+    const bool has_rule = merges_ && (program_.functions & kStage1) != 0;
+    t_.result_pitch = RoundUp(merges_ ? t_.parts : 1, has_rule ? kLanes : kBlockFloats);
+    const int64_t bytes = rows * t_.result_pitch * kFloatBytes;
+    // Only the vector unit touches them in a single launch, so one buffer serves every turn.
+    const bool copied = t_.launch != Launch::kOnly;
+    Add(at.part_results, copied ? t_.turns : 1, accumulators * bytes);
+    if (!copied) at.part_results.step = 0;
+    if (has_rule) Add(at.part_counts, bytes);
+  }
+
+  void AddColumn(uint32_t k) {
+    ColumnTiling& column = t_.columns[k];
+    const int64_t pitch = t_.pitch, bytes = ElementBytes(column.dtype);
+    const int64_t job_cols = CeilDiv(t_.job_cols, t_.part_cols) * pitch;
+    const bool is_narrow = column.has_tensor && bytes != kFloatBytes;
+    if (column.holding == Holding::kNone) return;
+    if (column.holding == Holding::kPerStep) {
+      AddPerSlot(column.stored, bytes, Bank::kEither);
+      return Add(column.floats, step_elements_ * kFloatBytes, Bank::kOdd);
+    }
+    if (program_.columns[k].flow == Flow::kOutput) {
+      if (is_narrow) Add(column.stored, 1, RoundUp(job_cols * bytes, kBlockBytes));
+      const int64_t floats = step_elements_ - pitch + RoundUp(job_cols, kLanes);
+      return Add(column.floats, floats * kFloatBytes, Bank::kOdd);
+    }
+    // An even number keeps each repeat of them in the bank opposite its row's.
+    const bool copies = !in_registers_ && pitch < kColumnRun;
+    t_.column_copies =
+        std::min<int64_t>(copies ? RoundUp(CeilDiv(kColumnRun, pitch), 2) : 1, t_.tile_rows);
+    const int64_t narrow_bytes = RoundUp(2 * job_cols, kRepeatBytes);
+    if (is_narrow) {
+      lead_bytes_[k] = narrow_bytes + (job_cols > kLongestApart ? kOverhangBytes : narrow_bytes);
+    }
+    const int64_t float_bytes = t_.column_copies * job_cols * kFloatBytes;
+    Add(column.floats, std::max(lead_bytes_[k] + narrow_bytes, float_bytes), Bank::kOdd);
+  }
+
+  void AddFloats() {
+    const int64_t step_floats = functions_ != 0 ? step_elements_ : 0;
+    const int64_t merge_floats = merges_ ? t_.tile_rows * t_.result_pitch : 0;
+    for (uint32_t i = 0; i < program_.float_buffer_count; ++i) {
+      bool is_used = i < program_.temp_count;
+      Bank bank = i % 2 == 0 ? Bank::kEven : Bank::kOdd;
+      for (uint32_t k = 0; k < program_.element_count && element_bytes_ != kFloatBytes; ++k) {
+        const ElementOperand& operand = program_.elements[k];
+        if (operand.float_buffer != i || (operand.users & functions_) == 0) continue;
+        if (!is_used) bank = BankOf(operand.over);
+        is_used = true;
+      }
+      if (is_used) Add(t_.ub.floats[i], std::max(step_floats, merge_floats) * kFloatBytes, bank);
+    }
+    Add(t_.ub.ones, kRepeatBytes);
+    const int64_t blocks = program_.spread_count * RoundUp(t_.tile_rows, kBlockFloats);
+    Add(t_.ub.value_blocks, blocks * kBlockBytes);
+  }
+
+  const Declaration& program_;
+  Tiling& t_;
+  UbPlan plan_;
+  const bool in_registers_;
+  const int64_t element_bytes_, step_elements_;
+  const uint32_t functions_;  // That this launch runs.
+  const bool merges_;
+  uint32_t lead_bytes_[kMaxColumns] = {};  // From an input's floats to where it is loaded.
+};
 
 }  // namespace
 
-bool PlaceRowBuffers(const RowFormulaShape& formula, int64_t element_bytes,
-                     const Platform& platform, RowTiling& tiling) {
-  const int64_t rows = tiling.tile_rows, cols = tiling.tile_cols, pitch = tiling.pitch;
-  const int64_t above = (tiling.piece_rows - 1) * pitch;  // A piece's last row.
-  const int64_t piece_bytes = (above + tiling.piece_cols) * kFloatBytes;
-  const bool in_registers = platform.arch == Arch::k950, widens = element_bytes != kFloatBytes;
-
-  RowBuffers& at = tiling.ub;
-  UbPlan plan(platform);
-  const int64_t overread = in_registers ? kRepeatBytes : 0;  // A register is always loaded whole.
-  const auto add = [&](uint32_t& offset, Bank bank, int64_t bytes) {
-    plan.Add(offset, bank, 0, bytes + overread);
-  };
-  const auto add_slots = [&](SlotBuffers& buffers, Bank bank, int64_t bytes, bool staged = false) {
-    buffers.step = static_cast<uint32_t>(bytes + overread);
-    plan.Add(buffers.first, bank, 0, (staged ? kSlots : tiling.slots) * buffers.step);
-  };
-  for (uint32_t i = 0; i < formula.inputs; ++i) {
-    const Bank bank = widens ? Bank::kEither : i > 0 ? Bank::kOdd : Bank::kEven;
-    add_slots(at.tiles[i], bank, RoundUp(rows * pitch * element_bytes, 2 * kRepeatBytes),
-              i == 0 && tiling.stages_input);
-  }
-  const int64_t segments = CeilDiv(tiling.cols, kSegmentCols);
-  const int64_t value_bytes = RoundUp(rows, kLanes) * kFloatBytes;
-  add_slots(at.values, Bank::kEither, value_bytes);
-  if (segments > 1) add_slots(at.segment_sums, Bank::kEither, rows * BytesOfSums(segments));
-  add(at.block_sums, Bank::kEither, rows * CeilDiv(tiling.part_cols, kLanes) * kBlockBytes);
-  if (tiling.cols > kChunkCols) {
-    const int64_t sums = std::max(CeilDiv(cols, kChunkCols), CeilDiv(segments, kLanes));
-    add(at.chunk_sums, Bank::kEither, rows * BytesOfSums(sums));
-  }
-  add(at.totals, Bank::kEither, value_bytes);
-  const int64_t half_bytes = RoundUp(2 * cols, kRepeatBytes);
-  int64_t lead_bytes = half_bytes + (cols > kSegmentCols ? kWeightOverhangBytes : half_bytes);
-  if (tiling.widens_weights) lead_bytes = RoundUp(piece_bytes, kRepeatBytes);
-  // An even number keeps each repeat of them in the bank opposite its row's.
-  const int64_t copies =
-      in_registers || pitch >= kWeightRun ? 1 : RoundUp(CeilDiv(kWeightRun, pitch), 2);
-  tiling.weight_rows = static_cast<uint32_t>(std::min<int64_t>(copies, tiling.piece_rows));
-  const int64_t copies_bytes =
-      tiling.weight_rows > 1 ? tiling.weight_rows * pitch * kFloatBytes : 0;
-  add(at.weights, Bank::kOdd, std::max(lead_bytes + half_bytes, copies_bytes));
-  if (tiling.sums_columns) add(at.column_sums, Bank::kOdd, above * kFloatBytes + 2 * half_bytes);
-  const bool term_is_apart = !widens || tiling.keeps_inputs;
-  if (!in_registers) {
-    if (widens) add(at.widened[0], Bank::kEven, piece_bytes);
-    if (widens && formula.inputs > 1) add(at.widened[1], Bank::kOdd, piece_bytes);
-    if (term_is_apart) add(at.term, Bank::kEven, piece_bytes);
-    add(at.ones, Bank::kEither, kRepeatBytes);
-    const int64_t spread_bytes = RoundUp(rows, 8) * kBlockBytes;
-    if (formula.is_gradient) add(at.given_blocks, Bank::kEither, spread_bytes);
-    add(at.statistic_blocks, Bank::kEither, spread_bytes);
-  }
-  if (!plan.Holds(0)) return false;
-  at.total = plan.Place(0);
-  at.narrow_weights = at.weights + static_cast<uint32_t>(lead_bytes);
-  if (!term_is_apart) at.term = at.widened[0];
-  return true;
+bool PlaceBuffers(const Problem& problem, const Platform& platform, Tiling& tiling) {
+  return Layout(problem, platform, tiling).Place();
 }
 
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

@@ -1,13 +1,12 @@
-// How a row kernel divides UB.
+// How a row kernel divides UB. It follows from the program's declaration.
 #pragma once
 
-#include "op_host/ub_plan.h"
-#include "op_kernel/rows/rows_tiling.h"
+#include "op_host/platform.h"
+#include "op_host/row_problem.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 
-// Fills `tiling.ub` for the sizes of its slots and pieces. Returns false if they do not fit.
-bool PlaceRowBuffers(const RowFormulaShape& formula, int64_t element_bytes,
-                     const Platform& platform, RowTiling& tiling);
+// Fills in the tiling's buffers, for its tiles, slots and bands. Returns false if they do not fit.
+bool PlaceBuffers(const Problem& problem, const Platform& platform, Tiling& tiling);
 
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

@@ -3,40 +3,49 @@
 #include <algorithm>
 #include <cmath>
 
-#include "op_host/integer.h"
-#include "op_host/tensor_view.h"
 #include "op_host/tile_shape.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 namespace {
 
 constexpr int64_t kBarrierCycles = 22;
-constexpr int64_t kPartCycles = 40;
-constexpr int64_t kStatisticCycles = 180;
+constexpr int64_t kStepCycles = 40;
+constexpr int64_t kValueCycles = 60;    // Of reducing, computing and spreading one.
 constexpr double kLatencyCycles = 500;  // Of a load and a store.
 constexpr double kCoreBytesPerCycle = 50;
 constexpr double kMemoryBytesPerCycle = 740;
+constexpr double kCostOfL2Byte = 0.3;
+
+uint32_t FunctionsOf(const Tiling& t) { return t.functions | (t.rereads ? kMap : 0); }
+
+// How many element operands those functions use.
+int64_t Touched(const Declaration& program, uint32_t functions) {
+  return std::count_if(program.elements, program.elements + kMaxElements, [&](const auto& operand) {
+    return ((operand.users | operand.loaded_for) & functions) != 0;
+  });
+}
 
 // Of the vector unit, for one tile.
-double ComputeCycles(const RowWork& work, const RowTiling& t, int64_t parts,
+double ComputeCycles(const Problem& problem, const Tiling& t, int64_t parts,
                      const Platform& platform) {
-  const RowFormulaShape& formula = work.formula;
-  const int64_t pieces =
-      parts * CeilDiv(t.tile_rows, t.piece_rows) * CeilDiv(t.part_cols, t.piece_cols);
-  const double repeats = 1.0 * t.tile_rows * RoundUp(t.tile_cols, 16) / kLanes;
-  const double fixed = kStatisticCycles + kPartCycles * parts;
-  if (platform.arch == Arch::k950) return formula.passes * repeats + 60 * pieces + fixed;
+  const Declaration& program = problem.program;
+  const uint32_t functions = FunctionsOf(t);
+  const int64_t passes = ((functions & kStages) != 0 ? program.of_stages.passes : 0) +
+                         ((functions & kMap) != 0 ? program.of_map.passes : 0);
+  const double repeats = 1.0 * t.tile_rows * RoundUp(t.job_cols, 16) / kLanes;
+  const double fixed = kValueCycles * (program.value_count + 1) + kStepCycles * parts;
+  if (platform.arch == Arch::k950) return passes * repeats + 60 * parts + fixed;
 
-  const int64_t widens = work.CastsArePasses(platform), again = widens && !t.keeps_inputs;
-  const int64_t casts = widens * (formula.inputs + 1 + 2 * formula.adds) +
-                        (again + t.widens_weights) * (formula.is_gradient ? 2 : 1);
-  const int64_t barriers = formula.passes + widens * (2 + 2 * formula.adds) + again;
-  // A product with each row's value takes several strokes (rows/strokes.h), and meets conflicts.
-  const int64_t strokes =
-      std::min<int64_t>(kBarrierCycles * (t.pitch / kLanes), 10 * t.piece_rows - 10) *
-      (formula.is_gradient ? 3 : 1);
-  return (1.2 * formula.passes + casts) * repeats + (kBarrierCycles * barriers + strokes) * pieces +
-         fixed;
+  // A row in several parts is widened for the stages and again for the map.
+  int64_t casts = t.parts == 1
+                      ? Touched(program, functions)
+                      : Touched(program, functions & kStages) + Touched(program, functions & kMap);
+  if (problem.dtype == DType::kFloat32) casts = 0;
+  // Arithmetic with each row's value takes several calls (strided_calls.h), and meets conflicts.
+  const int64_t calls =
+      std::min<int64_t>(kBarrierCycles * (t.pitch / kLanes), 10 * t.tile_rows - 10);
+  const int64_t each_part = kBarrierCycles * (passes + casts) + calls * program.spread_count;
+  return (1.2 * passes + casts) * repeats + each_part * parts + fixed;
 }
 
 // Of two pipes that are about equally busy, each sometimes waits for the other.
@@ -46,38 +55,47 @@ double Overlapped(double first, double second) {
 
 }  // namespace
 
-int64_t RowWork::BytesPerElement() const {
-  return (formula.inputs + 1 + formula.adds) * ElementBytes(dtype);
+int64_t BytesPerElement(const Problem& problem, const Tiling& t) {
+  int64_t bytes = Touched(problem.program, FunctionsOf(t)) * ElementBytes(problem.dtype);
+  for (const ColumnTiling& column : t.columns) {
+    if (column.holding == Holding::kPerStep) bytes += ElementBytes(column.dtype);
+  }
+  return bytes;
 }
 
-bool RowWork::CastsArePasses(const Platform& platform) const {
-  return platform.arch != Arch::k950 && dtype != DType::kFloat32;
-}
-
-double RowCycles(const RowWork& work, const RowTiling& t, const Platform& platform) {
-  const int64_t parts = CeilDiv(t.tile_cols, t.part_cols);
-  const int64_t cores = std::min(t.tiles, work.cores), turns = CeilDiv(t.tiles, cores);
-  const double compute = ComputeCycles(work, t, parts, platform);
-  const double bytes = 1.0 * t.tile_rows * t.tile_cols * work.BytesPerElement();
+double Cycles(const Problem& problem, const Tiling& t, const Platform& platform) {
+  const int64_t parts = CeilDiv(t.job_cols, t.part_cols),
+                element_bytes = ElementBytes(problem.dtype);
+  const int64_t across = t.samples * t.jobs_across, jobs = across * t.bands;
+  const int64_t waves = CeilDiv(jobs, platform.cores), turns = CeilDiv(t.tiles, t.bands);
+  const double compute = ComputeCycles(problem, t, parts, platform);
+  const double reread = t.rereads ? kCostOfL2Byte * (Touched(problem.program, kMap) - 1) : 0;
+  const double bytes =
+      (BytesPerElement(problem, t) + reread * element_bytes) * t.tile_rows * t.job_cols;
 
   // Memory is slower with a short queue: with short copies, or with few slots on their way.
-  const double copy_bytes = 1.0 * t.tile_rows * t.pitch * ElementBytes(work.dtype);
-  const double waiting_bytes = bytes / parts * (t.slots - (parts + 1) / 2.0);
+  const int64_t held = t.functions == (problem.program.functions | kMap) ? parts : 1;
+  const int64_t steps = parts * (1 + t.rereads);
+  const double copy_bytes = 1.0 * t.tile_rows * t.pitch * element_bytes;
+  const double waiting_bytes = bytes / steps * (t.slots - (held + 1) / 2.0);
   const double slowdown =
-      1 + 2000 / (copy_bytes + 8000) + (turns > 1) * 1000 / (waiting_bytes + 8000);
-  const double memory = slowdown * bytes * t.tiles / turns * t.segments / kMemoryBytesPerCycle;
-  const double copies = std::max(memory, bytes / (1.4 * kCoreBytesPerCycle)) + kPartCycles * parts;
+      1 + 2000 / (copy_bytes + 8000) + (turns * steps > held) * 1000 / (waiting_bytes + 8000);
+  const double memory =
+      slowdown * bytes * across * t.tiles / (waves * turns) / kMemoryBytesPerCycle;
+  const double copies = std::max(memory, bytes / (1.4 * kCoreBytesPerCycle)) + kStepCycles * steps;
   // The first load and the last store overlap nothing, but for a sum that is stored early.
-  const double exposed = bytes / parts * (work.formula.adds && turns == 1 ? 0.75 : 1);
-  const double weights = parts > 1 ? copy_bytes * parts / 2 : 0;  // They delay the second part.
-  const double ends = kLatencyCycles + (exposed + weights) / kCoreBytesPerCycle;
+  const double exposed = bytes / steps * (problem.program.has_rounded_sum && turns == 1 ? 0.75 : 1);
+  const double ends = kLatencyCycles + exposed / kCoreBytesPerCycle;
   const double period =
-      t.slots == 1 ? compute + std::max(ends, copies) : Overlapped(compute, copies);
+      t.slots == 1 ? compute + std::max(steps * ends, copies) : Overlapped(compute, copies);
+  const double last = t.slots == 1 && steps > 1 ? period : std::max(compute + ends, memory);
 
   // Only the cores that start first take a tile in the last turn.
-  const double start = t.segments * CoreStartCycles(platform);
-  const double delay = std::max((t.tiles - (turns - 1) * cores) * start, cores * start - compute);
-  return delay + (turns - 1) * period + std::max(compute + ends, memory);
+  const double start = CoreStartCycles(platform);
+  const int64_t cores = std::min<int64_t>(jobs, platform.cores);
+  const int64_t in_last_turn = std::min(across * (t.tiles - (turns - 1) * t.bands), cores);
+  const double delay = std::max(in_last_turn * start, cores * start - compute);
+  return delay + waves * ((turns - 1) * period + last);
 }
 
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

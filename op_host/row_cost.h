@@ -2,20 +2,16 @@
 #pragma once
 
 #include "op_host/platform.h"
-#include "op_kernel/rows/rows_tiling.h"
+#include "op_host/row_problem.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 
-struct RowWork {
-  RowFormulaShape formula;
-  DType dtype;
-  int64_t cores;  // That may share the rows.
+constexpr double kLaunchCycles = 3100;
 
-  int64_t BytesPerElement() const;  // Loaded and stored.
-  bool CastsArePasses(const Platform& platform) const;
-};
+// What a launch loads from memory and stores, for each element.
+int64_t BytesPerElement(const Problem& problem, const Tiling& tiling);
 
-// It never grows with `tiling.slots`.
-double RowCycles(const RowWork& work, const RowTiling& tiling, const Platform& platform);
+// Without kLaunchCycles.
+double Cycles(const Problem& problem, const Tiling& tiling, const Platform& platform);
 
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

@@ -28,6 +28,14 @@ struct TensorView {
     return count;
   }
 
+  bool IsContiguous() const {
+    int64_t step = 1;
+    for (size_t dim = Rank(); dim-- > 0; step *= sizes[dim]) {
+      if (sizes[dim] > 1 && strides[dim] != step) return false;
+    }
+    return true;
+  }
+
   TensorView Narrow(size_t dim, int64_t start, int64_t length) const {
     TensorView part = *this;
     part.address += static_cast<uintptr_t>(start * strides[dim] * ElementBytes(dtype));

@@ -14,7 +14,7 @@ namespace ascend_kernels::ops {
 
 // What placeholders can stand for: the outputs and arguments, then workspaces, then a generator.
 constexpr size_t kMaxParameters = 24;
-constexpr size_t kMaxWorkspaces = 6;
+constexpr size_t kMaxWorkspaces = 8;
 constexpr size_t kSeedSource = kMaxParameters + kMaxWorkspaces;
 constexpr size_t kCounterSource = kSeedSource + 1;
 using Sources = std::array<uint64_t, kCounterSource + 1>;

@@ -1,38 +1,19 @@
-#include "csrc/cpu/rms_norm.h"
+#include "op_kernel/rms_norm/rms_norm.h"
 
-#include "csrc/ops/declaration.h"
 #include "csrc/ops/rows.h"
-#include "op_host/errors.h"
-#include "op_kernel/rms_norm/rms_norm_shapes.h"
 
 namespace ascend_kernels::ops {
 namespace {
 
-void RequireDenseRows(const RowOperands& operands) {
-  const auto require_dense = [](OptionalTensor x) {
-    if (x && x->sizes.back() > 1 && x->strides.back() != 1) {
-      throw StridedError("the last axis is not dense");
-    }
-  };
-  for (OptionalTensor x : operands.rows) require_dense(x);
-  require_dense(operands.weights);
-  OptionalTensor values = operands.rows[kRowValue];
-  if (!values) return;
-  int64_t step = 1;
-  for (size_t dim = values->Rank(); dim-- > 0; step *= values->sizes[dim]) {
-    if (values->sizes[dim] > 1 && values->strides[dim] != step) {
-      throw StridedError("the rows' values are not contiguous");
-    }
-  }
-}
-
 void Forward(Target& target, Tensor y, OptionalTensor sum, OptionalTensor rstd, Tensor x,
              OptionalTensor residual, OptionalTensor weight, double eps, double offset) {
-  const RowOperands operands{
-      {rstd, y, sum, x, residual}, weight, {}, static_cast<float>(offset), static_cast<float>(eps)};
-  RequireDenseRows(operands);
-  if (target.IsCpu()) return cpu::RmsNorm(operands, target.Threads());
-  PlanRows(target, "rms_norm", residual ? kRmsNormShape<2> : kRmsNormShape<1>, operands);
+  rows::Call call;
+  call.elements = {x, y, residual, sum};
+  call.columns = {weight};
+  call.column_offsets = {static_cast<float>(offset)};
+  call.values = {rstd};
+  call.options = {static_cast<float>(eps)};
+  (residual ? RunRows<RmsNorm<true>> : RunRows<RmsNorm<false>>)(target, "rms_norm", call);
 }
 
 void Norm(Target& target, Tensor y, Tensor x, OptionalTensor weight, double eps, double offset) {
@@ -60,12 +41,13 @@ ASCEND_OPERATOR(_add_rms_norm_with_rstd, AddNormWithRstd);
 
 void Backward(Target& target, Tensor dx, OptionalTensor dweight, Tensor grad, Tensor x, Tensor rstd,
               OptionalTensor weight, OptionalTensor grad_sum, double offset) {
-  const RowOperands operands{
-      {rstd, dx, std::nullopt, grad, x, grad_sum}, weight, dweight, static_cast<float>(offset)};
-  RequireDenseRows(operands);
-  if (target.IsCpu()) return cpu::RmsNormGrad(operands, target.Threads());
-  PlanRows(target, "rms_norm_grad", grad_sum ? kRmsNormGradShape<3> : kRmsNormGradShape<2>,
-           operands);
+  rows::Call call;
+  call.elements = {grad, x, dx, grad_sum};
+  call.columns = {weight, dweight};
+  call.column_offsets = {static_cast<float>(offset)};
+  call.values = {rstd};
+  const auto run = grad_sum ? RunRows<RmsNormGrad<true>> : RunRows<RmsNormGrad<false>>;
+  run(target, "rms_norm_grad", call);
 }
 
 void Gradients(Target& target, Tensor dx, Tensor dweight, Tensor grad, Tensor x, Tensor rstd,

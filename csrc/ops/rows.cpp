@@ -3,67 +3,106 @@
 #include <utility>
 
 #include "csrc/ops/sum_parts.h"
+#include "op_host/rows.h"
 
 namespace ascend_kernels::ops {
 namespace {
 
-void LaunchRows(Target& target, const char* kernel, const RowFormulaShape& formula,
-                const RowOperands& operands, const RowTiling& tiling, OptionalTensor segment_sums) {
-  const auto& rows = operands.rows;
-  RowLaunch launch{{},
-                   nullptr,
-                   nullptr,
-                   nullptr,
-                   rows[kRowOut]->dtype,
-                   formula.inputs,
-                   target.CoresFor(tiling.bands * tiling.segments),
-                   tiling};
-  const bool finishes = tiling.pass != RowPass::kSumSegments;
-  const bool in_parts = operands.column_sums && tiling.bands > 1;
-  const auto column_sums = in_parts
-                               ? PartsOf(target, *operands.column_sums, tiling.bands, tiling.cols)
-                               : operands.column_sums;
-  std::vector<Binding> bindings{Writes(launch.operands[kRowAdded], rows[kRowAdded]),
-                                Reads(launch.weights, operands.weights),
-                                Writes(launch.column_sums, column_sums),
-                                (finishes ? Reads : Writes)(launch.segment_sums, segment_sums)};
-  for (uint32_t i = kRowIn; i < kRowOperands; ++i) {
-    bindings.push_back(Reads(launch.operands[i], rows[i]));
+using namespace rows;
+
+constexpr int64_t kMostShares = 1024;  // What one launch can add up.
+
+struct SharedSum {
+  TensorView output, shares;
+};
+
+// The output as a vector, and room for each job's share of it.
+SharedSum ShareSum(Target& target, TensorView output, int64_t shares) {
+  output.sizes = {output.Elements()}, output.strides = {1};
+  return {output, PartsOf(target, output, shares, output.Elements())};
+}
+
+// Adds up the shares in groups, until one launch can take what is left.
+void Shorten(Target& target, SharedSum& sum) {
+  const int64_t shares = sum.shares.sizes[0], length = sum.output.Elements();
+  if (shares <= kMostShares) return;
+  if (shares > kMostShares * kMostShares / 2) throw UnsupportedError("a sum has too many samples");
+  const int64_t groups = shares / kMostShares, rest = shares % kMostShares;
+  const TensorView fewer = PartsOf(target, sum.output, groups + (rest > 0), length);
+  const TensorView totals{fewer.address, DType::kFloat32, {groups * length}, {1}};
+  PlanSumParts(
+      target, totals,
+      {sum.shares.address, DType::kFloat32, {kMostShares, groups * length}, {groups * length, 1}});
+  if (rest > 0) {
+    const TensorView last{fewer.Narrow(0, groups, 1).address, DType::kFloat32, {length}, {1}};
+    PlanSumParts(target, last, sum.shares.Narrow(0, shares - rest, rest));
   }
-  if (finishes) bindings.push_back(Writes(launch.operands[kRowOut], rows[kRowOut]));
-  if (finishes || formula.is_gradient) {
-    const auto binds = formula.is_gradient ? Reads : Writes;
-    bindings.push_back(binds(launch.operands[kRowValue], rows[kRowValue]));
+  sum.shares = fewer;
+}
+
+// Two sums that lie alike take one launch.
+void FinishSums(Target& target, std::vector<SharedSum> sums) {
+  for (SharedSum& sum : sums) Shorten(target, sum);
+  for (size_t i = 0; i < sums.size(); ++i) {
+    const SharedSum& sum = sums[i];
+    if (i + 1 < sums.size() && sums[i + 1].output.dtype == sum.output.dtype &&
+        sums[i + 1].shares.sizes == sum.shares.sizes) {
+      ++i;
+      PlanSumParts(target, sum.output, sum.shares, sums[i].output, sums[i].shares);
+    } else {
+      PlanSumParts(target, sum.output, sum.shares);
+    }
   }
-  target.Launch(kernel, launch, std::move(bindings));
-  if (in_parts) PlanSumParts(target, *operands.column_sums, *column_sums);
+}
+
+void PlanLaunch(Target& target, const char* kernel, uint32_t variant, const Problem& problem,
+                const Tiling& t, OptionalTensor part_results) {
+  const rows::Declaration& program = problem.program;
+  const Call& call = problem.call;
+  const uint32_t functions = t.functions | (t.rereads ? kMap : 0);
+  const uint32_t cores = target.CoresFor(t.samples * t.bands * t.jobs_across);
+  KernelArguments a{{}, {}, {}, nullptr, nullptr, problem.dtype, variant, cores, t};
+  std::vector<Binding> bindings{
+      Reads(a.index, call.index),
+      (t.launch == Launch::kFirst ? Writes : Reads)(a.part_results, part_results)};
+  for (uint32_t k = 0; k < program.element_count; ++k) {
+    const Flow flow = program.elements[k].flow;
+    const bool writes = (functions & (flow == Flow::kOutput ? kMap : kStages)) != 0;
+    if (flow == Flow::kOutput && !writes) continue;
+    const auto binds = flow != Flow::kInput && writes ? Writes : Reads;
+    bindings.push_back(binds(a.elements[k], call.elements[k]));
+  }
+  std::vector<SharedSum> sums;
+  for (uint32_t k = 0; k < program.column_count; ++k) {
+    if (!t.columns[k].has_tensor) continue;
+    TensorView tensor = *call.columns[k];
+    if (const int64_t shares = SharesOfSum(problem, t, k); shares > 1) {
+      tensor = sums.emplace_back(ShareSum(target, tensor, shares)).shares;
+    }
+    const auto binds = program.columns[k].flow == Flow::kInput ? Reads : Writes;
+    bindings.push_back(binds(a.columns[k], tensor));
+  }
+  for (uint32_t k = 0; k < kMaxValueTensors; ++k) {
+    if (program.values[k].flow == Flow::kInput) {
+      bindings.push_back(Reads(a.values[k], call.values[k]));
+    } else if (t.launch != Launch::kFirst) {
+      bindings.push_back(Writes(a.values[k], call.values[k]));
+    }
+  }
+  target.Launch(kernel, a, std::move(bindings));
+  FinishSums(target, std::move(sums));
 }
 
 }  // namespace
 
-void PlanRows(Target& target, const char* kernel, RowFormulaShape formula, RowOperands operands) {
-  const Platform& platform = target.GetPlatform();
-  if (const auto whole = TileWholeRows(formula, operands, platform)) {
-    return LaunchRows(target, kernel, formula, operands, *whole, std::nullopt);
+void PlanRows(Target& target, const char* kernel, uint32_t variant, const Problem& problem) {
+  const std::vector<Tiling> tilings = Tile(problem, target.GetPlatform());
+  std::optional<TensorView> part_results;
+  if (tilings.size() > 1) {
+    part_results = target.Workspace(
+        DType::kFloat32, {problem.program.accumulator_count, problem.rows, tilings[0].parts});
   }
-  // The first launch reads only what is summed, and adds a residual once and for all.
-  RowFormulaShape summed = formula;
-  RowOperands terms = operands;
-  summed.inputs = std::min(formula.inputs, 2u);
-  terms.rows[kRowIn + 2].reset();
-  if (!formula.is_gradient) terms.weights.reset();
-  const RowTiling first = TileRowSegments(summed, terms, RowPass::kSumSegments, platform);
-  const TensorView sums = target.Workspace(DType::kFloat32, {first.rows, first.segments});
-  LaunchRows(target, kernel, summed, terms, first, sums);
-
-  operands.column_sums.reset();
-  if (formula.adds) {
-    operands.rows[kRowIn] = std::exchange(operands.rows[kRowAdded], std::nullopt);
-    operands.rows[kRowIn + 1].reset();
-    formula.inputs = 1, formula.adds = false;
-  }
-  LaunchRows(target, kernel, formula, operands,
-             TileRowSegments(formula, operands, RowPass::kApplySums, platform), sums);
+  for (const Tiling& t : tilings) PlanLaunch(target, kernel, variant, problem, t, part_results);
 }
 
 }  // namespace ascend_kernels::ops

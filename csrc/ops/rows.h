@@ -1,12 +1,21 @@
-// Plans the launches of an operator that reduces rows.
+// Runs a row program (op_kernel/rows/program.h) over tensors, on any target.
 #pragma once
 
-#include "csrc/ops/target.h"
-#include "op_host/rows.h"
+#include "csrc/cpu/instruction_set.h"
+#include "csrc/cpu/rows.h"
+#include "csrc/ops/declaration.h"
 
 namespace ascend_kernels::ops {
 
-// `kernel` picks its formula by RowLaunch::inputs.
-void PlanRows(Target& target, const char* kernel, RowFormulaShape formula, RowOperands operands);
+void PlanRows(Target& target, const char* kernel, uint32_t variant, const rows::Problem& problem);
+
+// `kernel` picks the program by its kVariant.
+template <typename Program>
+void RunRows(Target& target, const char* kernel, const rows::Call& call) {
+  const rows::Problem problem(rows::kDeclared<Program>, call);
+  if (!target.IsCpu()) return PlanRows(target, kernel, Program::kVariant, problem);
+  cpu::RunRows(cpu::KernelsFor<cpu::ProgramKernels<Program>>(problem.dtype), problem,
+               target.Threads());
+}
 
 }  // namespace ascend_kernels::ops

@@ -42,6 +42,9 @@ ASCEND_LANES_SCALAR(Axpy)
 #undef ASCEND_LANES_BINARY
 #undef ASCEND_LANES_SCALAR
 
+ASCEND_FORMULA void Fill(Floats& dst, float s, Extent& n) { reg::Duplicate(dst, s, n); }
+ASCEND_FORMULA void Scale(Floats& x, float factor, Extent& n) { Muls(x, x, factor, n); }
+
 ASCEND_FORMULA void AddRelu(Floats& dst, Floats& a, Floats& b, Extent& n) {
   reg::Add(dst, a, b, n);
   reg::Relu(dst, dst, n);

@@ -11,8 +11,9 @@ using Floats = Local<float>;
 using Words = Local<uint32_t>;
 
 struct Extent {
-  int32_t count;  // Whole repeats; the lanes past a tile's end are computed and dropped.
-  Floats ones;    // One repeat of 1.0, where a formula uses Reciprocal.
+  int32_t
+      count;    // A call may compute up to the end of the last repeat. A selection needs that end.
+  Floats ones;  // One repeat of 1.0, where a formula uses Reciprocal.
   bool joined = false;
 };
 
@@ -50,9 +51,20 @@ ASCEND_LANES_SCALAR(Mins)
 ASCEND_LANES_SCALAR(Maxs)
 ASCEND_LANES_SCALAR(Axpy)
 
+ASCEND_FORMULA void Fill(Floats& dst, float s, Extent& n) {
+  AscendC::Duplicate(dst, s, n.count);
+  EndPass(n);
+}
+
+// Muls in place, for a factor that is usually 1. Only here is a pass worth a test.
+ASCEND_FORMULA void Scale(Floats& x, float factor, Extent& n) {
+  if (factor != 1.0f) Muls(x, x, factor, n);
+}
+
 // A true division: the hardware's own reciprocal is good to 8 bits.
 ASCEND_FORMULA void Reciprocal(Floats& dst, Floats& a, Extent& n) {
-  AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(n.count / kLanes),
+  const uint32_t repeats = StepsToCover(static_cast<uint32_t>(n.count), kLanes);
+  AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(repeats),
                AscendC::BinaryRepeatParams(1, 1, 1, 8, 0, 8));
   EndPass(n);
 }

@@ -12,5 +12,6 @@ constexpr uint32_t kMaxRepeats = 255;
 constexpr uint32_t kTransposeRows = 16;  // Blocks that TransDataTo5HD takes at once.
 constexpr uint32_t kSlots = 2;           // Double buffering.
 constexpr float kLargestFloat = 0x1.fffffep127f;
+constexpr float kInfinity = __builtin_huge_valf();
 
 }  // namespace ascend_kernels

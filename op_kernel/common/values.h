@@ -28,17 +28,6 @@ struct AnyFormula {
   static constexpr bool kUsesReciprocal = false;
 };
 
-// As lanes::Exp, but the 950 too gives subnormal results. There it has twice the rounding error.
-ASCEND_FORMULA void ExpToSubnormals(lanes::Floats& dst, lanes::Floats& a, lanes::Extent& n) {
-#if ASCEND_IS_950
-  lanes::Muls(dst, a, 0.5f, n);
-  lanes::Exp(dst, dst, n);
-  lanes::Mul(dst, dst, dst, n);
-#else
-  lanes::Exp(dst, a, n);
-#endif
-}
-
 template <typename F>
 constexpr FormulaShape kShapeOf = {F::kOutputs,  F::kInputs,         F::kTemps, F::kOddInputs,
                                    F::kOddTemps, F::kUsesReciprocal, F::kPasses};

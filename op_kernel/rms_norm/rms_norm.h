@@ -1,58 +1,116 @@
-// RMSNorm and its gradient, as row formulas (rows/sweep.h). The value of a row is its rstd.
+// RMSNorm and its gradient, as row programs (rows/program.h).
 #pragma once
 
-#include "op_kernel/rms_norm/rms_norm_shapes.h"
-#include "op_kernel/rows/rows.h"
+#include "op_kernel/rows/program.h"
 
 namespace ascend_kernels {
 
-template <uint32_t kInputs>
+// With kAdds it normalises x + residual, and gives that sum too.
+template <bool kAdds>
 struct RmsNorm {
-  static constexpr RowFormulaShape kShape = kRmsNormShape<kInputs>;
+  enum Elements : uint32_t { kX, kY, kResidual, kSum };
+  enum Columns : uint32_t { kWeight };
+  enum Values : uint32_t { kRstd, kSquares, kValues };
+  enum Options : uint32_t { kEps };
+  static constexpr uint32_t kVariant = kAdds, kRow = kAdds ? kSum : kX;
 
-  static ASCEND_FORMULA void Term(RowValues& v, lanes::Extent& n) {
-    lanes::Mul(v.term, v.in0, v.in0, n);
+  static constexpr rows::Declaration Declare() {
+    using namespace rows;
+    Declaration d;
+    d.elements[kX] = ElementInput(kAdds ? 0 : kStage0 | kMap);
+    d.elements[kY] = ElementOutput(kAdds ? kResidual : kX);
+    if (kAdds) {
+      d.elements[kResidual] = ElementInput(0);
+      d.elements[kSum] = RoundedSum(kStage0 | kMap, kX, kResidual);
+    }
+    d.columns[kWeight] = ColumnInput(kMap, 1.0f);
+    d.values[kRstd] = RowOutput(kMap);
+    d.values[kSquares] = SumIn(kStage0);
+    d.value_count = kValues;
+    d.widest_part = 4096;
+    d.of_stages.temps = 1;
+    d.of_stages.passes = kAdds ? 3 : 2;
+    d.of_map.passes = 2;
+    return d;
   }
 
-  static ASCEND_FORMULA void Statistic(lanes::Floats& rstd, lanes::Floats& mean,
-                                       lanes::Floats& /*given*/, float eps, lanes::Extent& n) {
-    lanes::Adds(mean, mean, eps, n);
-    lanes::Sqrt(mean, mean, n);
-    lanes::Reciprocal(rstd, mean, n);
+  template <uint32_t kStage, typename Part>
+  static ASCEND_FORMULA void Stage(Part& p, lanes::Extent& n) {
+    lanes::Mul(p.temps[0], p.elements[kRow], p.elements[kRow], n);
+    rows::Accumulate<kSquares>(p, p.temps[0], n);
   }
 
-  static ASCEND_FORMULA void Apply(RowValues& v, lanes::Extent& n) {
-    lanes::Mul(v.out, v.in0, v.statistic, n);
-    lanes::Mul(v.out, v.out, v.weights, n);
+  template <typename Row>
+  static ASCEND_FORMULA void Conclude(Row& r, lanes::Extent& n) {
+    lanes::Floats& squares = r.values[kSquares];
+    lanes::Muls(squares, squares, r.inverse_count, n);
+    lanes::Adds(squares, squares, r.options[kEps], n);
+    lanes::Sqrt(squares, squares, n);
+    lanes::Reciprocal(r.values[kRstd], squares, n);
+  }
+
+  template <typename Part>
+  static ASCEND_FORMULA void Map(Part& p, lanes::Extent& n) {
+    lanes::Floats& y = p.elements[kY];
+    lanes::Mul(y, p.elements[kRow], p.values[kRstd], n);
+    lanes::Mul(y, y, p.columns[kWeight], n);
   }
 };
 
 // With u = x * rstd: dx = rstd * (g * w - u * mean(g * w * u)), and dweight sums g * u.
-template <uint32_t kInputs>
+// With kAdds, the gradient that came for the residual sum is added to dx.
+template <bool kAdds>
 struct RmsNormGrad {
-  static constexpr RowFormulaShape kShape = kRmsNormGradShape<kInputs>;
+  enum Elements : uint32_t { kGrad, kX, kDx, kGradSum };
+  enum Columns : uint32_t { kWeight, kDweight };
+  enum Values : uint32_t { kRstd, kProducts, kSlope, kValues };
+  static constexpr uint32_t kVariant = kAdds;
 
-  static ASCEND_FORMULA void ColumnTerm(RowValues& v, lanes::Extent& n) {
-    lanes::Mul(v.spare, v.in1, v.given, n);
-    lanes::Mul(v.term, v.in0, v.spare, n);
+  static constexpr rows::Declaration Declare() {
+    using namespace rows;
+    Declaration d;
+    d.elements[kGrad] = d.elements[kX] = ElementInput(kStage0 | kMap);
+    d.elements[kDx] = ElementOutput(kGrad);
+    if (kAdds) d.elements[kGradSum] = ElementInput(kMap);
+    d.columns[kWeight] = ColumnInput(kStage0 | kMap, 1.0f);
+    d.columns[kDweight] = ColumnSum(kStage0);
+    d.values[kRstd] = RowInput(kStage0 | kMap);
+    d.values[kProducts] = SumIn(kStage0);
+    d.values[kSlope] = Computed(kMap);
+    d.value_count = kValues;
+    d.widest_part = 4096;
+    d.of_stages.temps = 1;
+    d.of_stages.passes = 5;
+    d.of_map.passes = kAdds ? 5 : 4;
+    return d;
   }
 
-  static ASCEND_FORMULA void Term(RowValues& v, lanes::Extent& n) {
-    lanes::Mul(v.term, v.term, v.weights, n);
+  template <uint32_t kStage, typename Part>
+  static ASCEND_FORMULA void Stage(Part& p, lanes::Extent& n) {
+    lanes::Floats& term = p.temps[0];
+    lanes::Mul(term, p.elements[kX], p.values[kRstd], n);
+    lanes::Mul(term, p.elements[kGrad], term, n);
+    if (p.sums_columns) rows::AddDown<kDweight>(p, term, n);
+    lanes::Mul(term, term, p.columns[kWeight], n);
+    rows::Accumulate<kProducts>(p, term, n);
   }
 
-  // What multiplies x, so that Apply need not form u again.
-  static ASCEND_FORMULA void Statistic(lanes::Floats& dst, lanes::Floats& mean, lanes::Floats& rstd,
-                                       float /*eps*/, lanes::Extent& n) {
-    lanes::Mul(dst, mean, rstd, n);
+  // The slope multiplies x, so that the map need not form u again.
+  template <typename Row>
+  static ASCEND_FORMULA void Conclude(Row& r, lanes::Extent& n) {
+    lanes::Muls(r.values[kProducts], r.values[kProducts], r.inverse_count, n);
+    lanes::Mul(r.values[kSlope], r.values[kProducts], r.values[kRstd], n);
   }
 
-  static ASCEND_FORMULA void Apply(RowValues& v, lanes::Extent& n) {
+  template <typename Part>
+  static ASCEND_FORMULA void Map(Part& p, lanes::Extent& n) {
+    lanes::Floats &dx = p.elements[kDx], &x = p.elements[kX];
     lanes::Together(n);
-    lanes::Mul(v.out, v.in0, v.weights, n);
-    lanes::Mul(v.in1, v.in1, v.statistic, n);
-    lanes::Sub(v.out, v.out, v.in1, n);
-    lanes::Mul(v.out, v.out, v.given, n);
+    lanes::Mul(dx, p.elements[kGrad], p.columns[kWeight], n);
+    lanes::Mul(x, x, p.values[kSlope], n);
+    lanes::Sub(dx, dx, x, n);
+    lanes::Mul(dx, dx, p.values[kRstd], n);
+    if constexpr (kAdds) lanes::Add(dx, dx, p.elements[kGradSum], n);
   }
 };
 

@@ -1,117 +1,156 @@
-// What a row kernel keeps for each column: a weight, and a sum down the rows.
+// The float32 form of a row program's column operands.
 #pragma once
 
 #include "op_kernel/common/pipeline.h"
-#include "op_kernel/common/row_copy.h"
-#include "op_kernel/rows/rows_tiling.h"
+#include "op_kernel/rows/job.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 
-// Float32, with the offset added. Without a tensor they are 1.
-class ColumnWeights {
+// One operand. An output's floats have the shape of a tile, so that one Add takes in a step.
+class Column {
  public:
-  __aicore__ inline ColumnWeights(Ub& ub, const RowTiling& tiling, GM_ADDR address)
-      : floats(ub.At<float>(tiling.ub.weights)), tiling_(tiling), ub_(ub), address_(address) {}
+  __aicore__ inline Column(Job& job, uint32_t k) : job_(job), k_(k), at_(job.tiling.columns[k]) {}
 
-  __aicore__ inline void Load(int64_t first, uint32_t cols) {
-    if (tiling_.has_weights == 0) return;
-    if (tiling_.weight_type == DType::kFloat32) {
-      Transfer<Direction::kLoad>(floats, GlobalAt<float>(address_)[first], 1, 4 * cols, 0, 0);
+  __aicore__ inline void LoadForJob() {
+    if (at_.has_tensor == 0) return;
+    const Position position = job_.Locate(job_.sample * job_.tiling.sample_rows);
+    const int64_t offset = job_.Offset(position, kMaxElements + k_) + job_.first_col;
+    if (at_.dtype == DType::kFloat32) return Copy<Direction::kLoad, float>(at_.floats, offset);
+    Copy<Direction::kLoad, half>(at_.stored.first, offset);
+  }
+
+  __aicore__ inline void WidenForJob(float absent) {
+    const Local<float> floats = job_.At(at_.floats);
+    const uint32_t cols = job_.cols;
+    if (at_.has_tensor == 0) {
+      Fill(absent, cols);
+    } else if (at_.dtype != DType::kFloat32) {
+      // A long row arrives on top of its floats' end. No cast reaches what is still unread.
+      const uint32_t lead_bytes = at_.stored.first - at_.floats;
+      for (uint32_t done = 0, count = 0; done < cols; done += count) {
+        count = Smaller(cols - done, (lead_bytes - 2 * done) / kRepeatBytes * kLanes);
+        WidenFrom(floats[done], at_.stored.first + 2 * done, count);
+      }
+    }
+    if (at_.offset != 0.0f) AddOffset(floats, floats, cols);
+    RepeatPrefix(floats, job_.tiling.pitch, job_.tiling.column_copies * job_.tiling.pitch);
+  }
+
+  __aicore__ inline void WidenForStep(uint32_t slot, uint32_t count) {
+    const Local<float> floats = job_.At(at_.floats);
+    const uint32_t stored = at_.stored.first + slot * at_.stored.step;
+    if (at_.dtype == DType::kFloat32) return AddOffset(floats, job_.At(stored), count);
+    WidenFrom(floats, stored, count);
+    if (at_.offset != 0.0f) AddOffset(floats, floats, count);
+  }
+
+  __aicore__ inline void Fill(float value, uint32_t count) {
+    AscendC::Duplicate(job_.At(at_.floats), value, static_cast<int32_t>(count));
+    VectorBarrier();
+  }
+
+  // The last of a tile's rows may reach past the job's columns, to the end of its block.
+  __aicore__ inline void ClearForJob() {
+    Fill(0.0f, (job_.tiling.tile_rows - 1) * job_.tiling.pitch + PadToBlock<half>(job_.cols));
+  }
+
+  __aicore__ inline void NarrowForJob() {
+    if (at_.has_tensor == 0) return;
+    const Local<float> floats = job_.At(at_.floats);
+    FoldRows(floats, floats, job_.tiling.tile_rows, job_.tiling.pitch);
+    if (at_.dtype != DType::kFloat32) NarrowTo(at_.stored.first, job_.cols);
+  }
+
+  __aicore__ inline void NarrowForStep(uint32_t slot, uint32_t count) {
+    NarrowTo(at_.stored.first + slot * at_.stored.step, count);
+  }
+
+  __aicore__ inline void StoreForJob() {
+    if (at_.has_tensor == 0) return;
+    const int64_t row = job_.band * job_.tiling.samples + job_.sample;
+    const int64_t offset = row * job_.tiling.cols + job_.first_col;
+    if (at_.dtype == DType::kFloat32) return Copy<Direction::kStore, float>(at_.floats, offset);
+    Copy<Direction::kStore, half>(at_.stored.first, offset);
+  }
+
+ private:
+  using BFloat16 = Element<DType::kBFloat16>;
+
+  template <Direction kDirection, typename U>
+  __aicore__ inline void Copy(uint32_t buffer, int64_t offset) {
+    Transfer<kDirection>(job_.At<U>(buffer), GlobalAt<U>(job_.addresses.columns[k_])[offset], 1,
+                         job_.cols * sizeof(U), 0, 0);
+  }
+
+  __aicore__ inline void WidenFrom(const Local<float>& floats, uint32_t stored, uint32_t count) {
+    if (at_.dtype == DType::kFloat16) {
+      Widen(floats, job_.At<half>(stored), count);
     } else {
-      Transfer<Direction::kLoad>(Narrow<half>(), GlobalAt<half>(address_)[first], 1, 2 * cols, 0,
-                                 0);
+      Widen(floats, job_.At<BFloat16>(stored), count);
     }
-  }
-
-  __aicore__ inline void Prepare(uint32_t cols) {
-    if (tiling_.widens_weights != 0) return;
-    if (tiling_.has_weights == 0) {
-      AscendC::Duplicate(floats, 1.0f, static_cast<int32_t>(cols));
-      VectorBarrier();
-    } else if (tiling_.weight_type == DType::kFloat16) {
-      WidenInPlace<Element<DType::kFloat16>>(cols);
-    } else if (tiling_.weight_type == DType::kBFloat16) {
-      WidenInPlace<Element<DType::kBFloat16>>(cols);
-    }
-    AddOffset(cols);
-    RepeatPrefix(floats, tiling_.pitch, tiling_.weight_rows * tiling_.pitch);
-  }
-
-  // Those from `col` on. If they are widened now, they have the rows' type T, and need a barrier.
-  template <typename T>
-  __aicore__ inline Local<float> Of(uint32_t col, uint32_t cols) {
-    if (tiling_.widens_weights == 0) return floats[col];
-    Widen(floats, Narrow<T>()[col], cols);
-    AddOffset(cols);
-    return floats;
-  }
-
-  const Local<float> floats;
-
- private:
-  template <typename W>
-  __aicore__ inline Local<W> Narrow() {
-    return ub_.At<W>(tiling_.ub.narrow_weights);
-  }
-
-  __aicore__ inline void AddOffset(uint32_t cols) {
-    if (tiling_.weight_offset == 0.0f) return;
-    VectorBarrier();
-    AscendC::Adds(floats, floats, tiling_.weight_offset, static_cast<int32_t>(cols));
     VectorBarrier();
   }
 
-  // Long 16-bit weights arrive on top of their floats' end. No cast reaches what is still unread.
-  template <typename W>
-  __aicore__ inline void WidenInPlace(uint32_t cols) {
-    const uint32_t lead_bytes = tiling_.ub.narrow_weights - tiling_.ub.weights;
-    for (uint32_t done = 0, count = 0; done < cols; done += count) {
-      count = Smaller(cols - done, (lead_bytes - 2 * done) / kRepeatBytes * kLanes);
-      Widen(floats[done], Narrow<W>()[done], count);
-      VectorBarrier();
+  __aicore__ inline void NarrowTo(uint32_t stored, uint32_t count) {
+    const Local<float> floats = job_.At(at_.floats);
+    if (at_.dtype == DType::kFloat32) {
+      AscendC::Muls(job_.At(stored), floats, 1.0f, static_cast<int32_t>(count));
+    } else if (at_.dtype == DType::kFloat16) {
+      Narrow(job_.At<half>(stored), floats, count);
+    } else {
+      Narrow(job_.At<BFloat16>(stored), floats, count);
     }
+    VectorBarrier();
   }
 
-  const RowTiling& tiling_;
-  Ub& ub_;
-  GM_ADDR address_;
+  __aicore__ inline void AddOffset(const Local<float>& dst, const Local<float>& src,
+                                   uint32_t count) {
+    AscendC::Adds(dst, src, at_.offset, static_cast<int32_t>(count));
+    VectorBarrier();
+  }
+
+  Job& job_;
+  const uint32_t k_;
+  const ColumnTiling& at_;
 };
 
-// They have the shape of a piece of whole rows, so that one dense Add takes in a piece's terms.
-class ColumnSums {
- public:
-  __aicore__ inline ColumnSums(Ub& ub, const RowTiling& tiling, GM_ADDR address)
-      : floats(ub.At<float>(tiling.ub.column_sums)), tiling_(tiling), ub_(ub), address_(address) {}
+// When a kernel attends to the operands that it holds for a whole job.
+enum class Moment { kLoad, kWiden, kClear, kNarrow, kStore };
 
-  __aicore__ inline void Clear(uint32_t cols) {
-    const uint32_t count = (tiling_.piece_rows - 1) * tiling_.pitch + PadToBlock<half>(cols);
-    AscendC::Duplicate(floats, 0.0f, static_cast<int32_t>(count));
-    VectorBarrier();
+template <typename Program, Moment kMoment, uint32_t k = 0>
+__aicore__ inline void AttendToJobColumns(Job& job) {
+  if constexpr (k < kDeclared<Program>.column_count) {
+    constexpr ColumnOperand kOperand = kDeclared<Program>.columns[k];
+    if constexpr (kOperand.flow == (kMoment <= Moment::kWiden ? Flow::kInput : Flow::kOutput)) {
+      if (job.tiling.columns[k].holding == Holding::kPerJob) {
+        Column column(job, k);
+        if constexpr (kMoment == Moment::kLoad) column.LoadForJob();
+        if constexpr (kMoment == Moment::kWiden) column.WidenForJob(kOperand.absent);
+        if constexpr (kMoment == Moment::kClear) column.ClearForJob();
+        if constexpr (kMoment == Moment::kNarrow) column.NarrowForJob();
+        if constexpr (kMoment == Moment::kStore) column.StoreForJob();
+      }
+    }
+    AttendToJobColumns<Program, kMoment, k + 1>(job);
   }
+}
 
-  // The weights are lost.
-  __aicore__ inline void Store(int64_t offset, uint32_t cols) {
-    FoldRows(floats, floats, tiling_.piece_rows, tiling_.pitch);
-    if (tiling_.column_sum_type == DType::kFloat32) return StoreAs<float>(offset, cols);
-    if (tiling_.column_sum_type == DType::kFloat16) return StoreAs<half>(offset, cols);
-    StoreAs<Element<DType::kBFloat16>>(offset, cols);
+// The same for those with a row for each token, before or after kFunctions run on a step.
+template <typename Program, uint32_t kFunctions, bool kBefore, uint32_t k = 0>
+__aicore__ inline void AttendToStepColumns(Job& job, uint32_t slot, uint32_t count) {
+  if constexpr (k < kDeclared<Program>.column_count) {
+    constexpr ColumnOperand kOperand = kDeclared<Program>.columns[k];
+    constexpr bool kIsInput = kOperand.flow == Flow::kInput;
+    if constexpr ((kOperand.users & kFunctions) != 0 && (kBefore || !kIsInput)) {
+      if (job.tiling.columns[k].holding == Holding::kPerStep) {
+        Column column(job, k);
+        if constexpr (kIsInput) column.WidenForStep(slot, count);
+        if constexpr (!kIsInput && kBefore) column.Fill(0.0f, count);
+        if constexpr (!kBefore) column.NarrowForStep(slot, count);
+      }
+    }
+    AttendToStepColumns<Program, kFunctions, kBefore, k + 1>(job, slot, count);
   }
+}
 
-  const Local<float> floats;
-
- private:
-  template <typename W>
-  __aicore__ inline void StoreAs(int64_t offset, uint32_t cols) {
-    const RowBuffers& at = tiling_.ub;
-    const Local<W> sums = ub_.At<W>(sizeof(W) == 4 ? at.column_sums : at.narrow_weights);
-    Narrow(sums, floats, cols);
-    HandOver<AscendC::HardEvent::V_MTE3>();
-    Transfer<Direction::kStore>(sums, GlobalAt<W>(address_)[offset], 1, cols * sizeof(W), 0, 0);
-  }
-
-  const RowTiling& tiling_;
-  Ub& ub_;
-  GM_ADDR address_;
-};
-
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "op_kernel/common/units.h"
+
 // Device code includes kernel_operator.h first. The manual advises calls at most four deep, and
 // `inline` alone is a hint: left as calls, the steps of the cut would go deeper.
 #ifdef __aicore__
@@ -13,7 +15,6 @@
 
 namespace ascend_kernels::sampling {
 
-constexpr float kInfinity = __builtin_huge_valf();
 constexpr float kLargest = 0x1.fffffep127f;
 
 template <typename To, typename From>

@@ -87,6 +87,13 @@ ASCEND_INLINE Floats Exp(Floats x) {
 #endif
 }
 
+// For x below 1. The error grows with |x|, as if x were rounded again. Under 2^-126 it gives 0.
+ASCEND_INLINE Floats ShortExp(Floats x) {
+  x = AtLeast(x * kLog2E, -127.0f);
+  const Rounded whole(x);
+  return Exp2OfFraction<true>(x - whole.Value()) * whole.Scale(Splat(1));
+}
+
 // For positive normal x. Relatively accurate near 1.
 template <bool kFine>
 ASCEND_INLINE Floats Log(Floats x) {
@@ -94,6 +101,12 @@ ASCEND_INLINE Floats Log(Floats x) {
   const Floats f = Floats(Words(x) - (Words(exponent) << 23)) - 1.0f;
   const Floats ratio = kFine ? Polynomial(f, kLogFine) : Polynomial(f, kLogCoarse);
   return MulAdd(f, ratio, __builtin_convertvector(exponent, Floats) * kLn2);
+}
+
+// For x that is not negative. A subnormal counts as 0.
+ASCEND_INLINE Floats LogOfSum(Floats x) {
+  const Floats special = x < 0x1p-126f ? Splat(-__builtin_huge_valf()) : x;
+  return (x >= 0x1p-126f) & (x < __builtin_huge_valf()) ? Log<true>(x) : special;
 }
 
 }  // namespace

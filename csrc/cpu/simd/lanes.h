@@ -18,6 +18,11 @@ ASCEND_FORMULA void Together(Extent&) {}
   static ASCEND_FORMULA void Name(Floats& dst, __VA_ARGS__, Extent&) { dst = result; }
 
 ASCEND_LANES_CALL(Exp, cpu::Exp(a), Floats a)
+ASCEND_LANES_CALL(ShortExp, cpu::ShortExp(a), Floats a)
+ASCEND_LANES_CALL(Ln, cpu::LogOfSum(a), Floats a)
+ASCEND_LANES_CALL(Sqrt, cpu::Sqrt(a), Floats a)
+ASCEND_LANES_CALL(Fill, cpu::Splat(s), float s)
+ASCEND_LANES_CALL(Scale, (dst * factor), float factor)
 ASCEND_LANES_CALL(Reciprocal, 1.0f / a, Floats a)
 ASCEND_LANES_CALL(Add, a + b, Floats a, Floats b)
 ASCEND_LANES_CALL(Sub, a - b, Floats a, Floats b)

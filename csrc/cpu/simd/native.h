@@ -87,6 +87,17 @@ ASCEND_INLINE Floats MulAdd(Floats a, Floats b, Floats c) {
 #endif
 }
 
+ASCEND_INLINE Floats Sqrt(Floats x) {
+#if defined(__SSE2__)
+  return ASCEND_X86(sqrt_ps)(x);
+#elif defined(__aarch64__)
+  return vsqrtq_f32(x);
+#else
+  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+#endif
+}
+
 // This and AtLeast pass on a NaN.
 ASCEND_INLINE Floats AtMost(Floats x, float bound) {
 #if defined(__SSE2__)

@@ -18,6 +18,9 @@ struct WholePack {
   ASCEND_INLINE void Store(char* row, Pack x) const {
     T::Store(row + column * T::kBytes, x);
   }
+  ASCEND_INLINE Floats OrElse(Floats x, Ints /*lane_columns*/, float /*filling*/) const {
+    return x;
+  }
 };
 
 // The last `count` elements of a row. The lanes past them load as 0.
@@ -36,6 +39,10 @@ struct LastPack {
     T::Store(padded, x);
     __builtin_memcpy(row + column * T::kBytes, padded, count * T::kBytes);
   }
+  // Replaces the lanes past the row's end.
+  ASCEND_INLINE Floats OrElse(Floats x, Ints lane_columns, float filling) const {
+    return lane_columns < static_cast<int32_t>(count) ? x : Splat(filling);
+  }
 };
 
 #define ASCEND_INLINE_LAMBDA __attribute__((always_inline))
@@ -47,41 +54,36 @@ ASCEND_INLINE void ForEachPack(int64_t columns, Visit visit) {
   if (column < columns) visit(LastPack{column, columns - column});
 }
 
-ASCEND_INLINE float SumOfLanes(Floats x) {
+ASCEND_INLINE Pack LoadFloats(const float* from) {
+  return Float32::Load(reinterpret_cast<const char*>(from));
+}
+ASCEND_INLINE void StoreFloats(float* to, Pack x) {
+  Float32::Store(reinterpret_cast<char*>(to), x);
+}
+
+// BFloat16::Store needs each NaN's low bits clear.
+ASCEND_INLINE Floats WithPlainNan(Floats x) { return x == x ? x : Splat(__builtin_nanf("")); }
+
+// Which of a pack's elements each lane of one of its vectors holds.
+template <typename T, int kHalf>
+ASCEND_INLINE Ints LaneColumns() {
+  Ints columns{};
+  ASCEND_UNROLL for (int i = 0; i < kLanes; ++i) {
+    columns[i] = T::kType == DType::kBFloat16 ? 2 * i + kHalf : kHalf * kLanes + i;
+  }
+  return columns;
+}
+
+// Combines the lanes pairwise.
+template <typename Combine>
+ASCEND_INLINE float FoldLanes(Floats x, Combine combine) {
   using Quad = float __attribute__((vector_size(16)));
   Quad quads[kLanes / 4];
   __builtin_memcpy(quads, &x, sizeof(x));
   ASCEND_UNROLL for (int half = kLanes / 8; half > 0; half /= 2) {
-    ASCEND_UNROLL for (int i = 0; i < half; ++i) quads[i] += quads[i + half];
+    ASCEND_UNROLL for (int i = 0; i < half; ++i) quads[i] = combine(quads[i], quads[i + half]);
   }
-  return (quads[0][0] + quads[0][2]) + (quads[0][1] + quads[0][3]);
-}
-
-// The sum over a row, where `add(pack, sums)` adds a pack's terms to `sums`. A float32 lane takes
-// few terms, so that the error does not grow with the row.
-template <typename Add>
-ASCEND_INLINE double SumOfPacks(int64_t columns, Add add) {
-  constexpr int64_t kStep = 2 * kPackElements, kChunk = 16 * kStep;
-  double total = 0;
-  for (int64_t column = 0; column < columns;) {
-    const int64_t end = columns - column < kChunk ? columns : column + kChunk;
-    Pack even{}, odd{};
-    for (; column + kStep <= end; column += kStep) {
-      add(WholePack{column}, even);
-      add(WholePack{column + kPackElements}, odd);
-    }
-    if (column + kPackElements <= end) add(WholePack{column}, even), column += kPackElements;
-    if (column < end) add(LastPack{column, end - column}, odd), column = end;
-    total += SumOfLanes((even.first + even.second) + (odd.first + odd.second));
-  }
-  return total;
-}
-
-ASCEND_INLINE Pack operator+(Pack a, Pack b) { return {a.first + b.first, a.second + b.second}; }
-ASCEND_INLINE Pack operator*(Pack a, Pack b) { return {a.first * b.first, a.second * b.second}; }
-ASCEND_INLINE Pack operator*(Pack a, float b) { return {a.first * b, a.second * b}; }
-ASCEND_INLINE Pack MulAdd(Pack a, Pack b, Pack c) {
-  return {MulAdd(a.first, b.first, c.first), MulAdd(a.second, b.second, c.second)};
+  return combine(combine(quads[0][0], quads[0][2]), combine(quads[0][1], quads[0][3]));
 }
 
 }  // namespace

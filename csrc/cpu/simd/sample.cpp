@@ -2,11 +2,10 @@
 #include "csrc/cpu/sample_kernels.h"
 #include "csrc/cpu/simd/philox.h"
 #include "csrc/cpu/simd/table.h"
+#include "op_kernel/common/units.h"
 
 namespace ascend_kernels::cpu {
 namespace {
-
-constexpr float kInfinity = __builtin_huge_valf();
 
 ASCEND_INLINE Floats Larger(Floats a, Floats b) { return a < b ? b : a; }
 

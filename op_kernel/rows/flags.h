@@ -2,14 +2,14 @@
 #pragma once
 
 #include "op_kernel/common/chip.h"
-#include "op_kernel/rows/rows_tiling.h"
+#include "op_kernel/rows/tiling.h"
 
-namespace ascend_kernels {
+namespace ascend_kernels::rows {
 
 template <AscendC::HardEvent kEvent>
-class RowFlags {
+class Flags {
  public:
-  __aicore__ inline RowFlags(AscendC::TPipe& pipe, uint32_t count) : count_(count) {
+  __aicore__ inline Flags(AscendC::TPipe& pipe, uint32_t count) : count_(count) {
     for (uint32_t i = 0; i < count; ++i) ids_[i] = pipe.AllocEventID<kEvent>();
   }
 
@@ -26,7 +26,7 @@ class RowFlags {
 
  private:
   const uint32_t count_;
-  AscendC::TEventID ids_[kRowSlots] = {};
+  AscendC::TEventID ids_[kMaxSlots] = {};
 };
 
-}  // namespace ascend_kernels
+}  // namespace ascend_kernels::rows

@@ -1,0 +1,199 @@
+// Runs a program's functions on a step, where the vector unit works from UB to UB.
+#pragma once
+
+#include "op_kernel/rows/part_ub.h"
+
+namespace ascend_kernels::rows {
+
+template <typename Program, typename T>
+class Functions {
+ public:
+  __aicore__ inline explicit Functions(Job& job)
+      : job_(job), tiling_(job.tiling), ones_(job.At(job.tiling.ub.ones)) {
+    AscendC::Duplicate(ones_, 1.0f, static_cast<int32_t>(kLanes));
+    VectorBarrier();
+    p_.options = r_.options = tiling_.options;
+    p_.sums_columns = tiling_.sums_columns != 0;
+    p_.block_results = job.At(tiling_.ub.block_results);
+    p_.block_results_step = tiling_.block_results_step;
+    p_.counts = job.At(tiling_.ub.part_counts);
+    BindTemps();
+  }
+
+  __aicore__ inline void StartTile(const Step& step, uint32_t rows, const TileIndices* indices) {
+    p_.indices = indices;
+    BindValues(step);
+    SpreadValues<kStages | kMap, true>(rows);
+  }
+
+  // A step that is `widened` has had a stage run on it, and nothing has come between.
+  template <uint32_t kFunction>
+  __aicore__ inline void OverElements(const Step& step, const Shape& shape, bool widened) {
+    p_.shape = shape;
+    p_.first_col = static_cast<int32_t>(job_.first_col + step.col);
+    lanes::Extent n{static_cast<int32_t>(shape.Span()), ones_};
+    BindColumns(step);
+    BindElements<kFunction>(step, widened, n);
+    if constexpr (kWidens) VectorBarrier();
+    if constexpr (kFunction == kMap) {
+      Program::Map(p_, n);
+      NarrowOutputs(step, shape.Span());
+    } else {
+      Program::template Stage<kFunction>(p_, n);
+    }
+  }
+
+  template <uint32_t kStage>
+  __aicore__ inline void Merge(const Step& step, const Shape& shape) {
+    p_.shape = shape;
+    BindParts(step);
+    lanes::Extent n{static_cast<int32_t>(shape.Span()), ones_};
+    Program::template Merge<kStage>(p_, n);
+  }
+
+  // Between if kNext is kStage1, and Conclude if it is kMap.
+  template <uint32_t kNext>
+  __aicore__ inline void OverRows(const Step& /*step*/, uint32_t rows, float inverse_count) {
+    lanes::Extent n{static_cast<int32_t>(WholeRepeats(rows)), ones_};
+    r_.inverse_count = inverse_count;
+    if constexpr (kNext == kStage1) {
+      Program::Between(r_, n);
+    } else {
+      Program::Conclude(r_, n);
+    }
+    SpreadValues<kNext, false>(rows);
+  }
+
+ private:
+  static constexpr Declaration kProgram = kDeclared<Program>;
+  static constexpr bool kWidens = sizeof(T) < sizeof(float);
+
+  struct RowValues {
+    lanes::Floats values[kProgram.value_count];
+    const float* options;
+    float inverse_count;
+  };
+
+  __aicore__ inline Local<float> FloatBuffer(uint32_t i) { return job_.At(tiling_.ub.floats[i]); }
+  __aicore__ inline Local<T> Stored(uint32_t input, const Step& step) {
+    return job_.At<T>(tiling_.ub.slots[input], step.slot);
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void BindTemps() {
+    if constexpr (k < kProgram.temp_count) {
+      p_.temps[k] = FloatBuffer(k);
+      BindTemps<k + 1>();
+    }
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void BindValues(const Step& step) {
+    if constexpr (k < kProgram.value_count) {
+      r_.values[k] = job_.Value(k, step);
+      if constexpr (kProgram.values[k].users != 0) {
+        constexpr uint32_t kPlace = kProgram.spread_place[k];
+        const uint32_t floats = PadToBlock<float>(tiling_.tile_rows) * kFloatsPerBlock;
+        p_.values[k] = {job_.At(tiling_.ub.value_blocks)[kPlace * floats], &p_.shape};
+      }
+      BindValues<k + 1>(step);
+    }
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void BindParts(const Step& step) {
+    if constexpr (k < kProgram.value_count) {
+      constexpr uint32_t kAccumulator = kProgram.accumulator[k];
+      p_.parts[k] = job_.PartResults(kAccumulator, step);
+      BindParts<k + 1>(step);
+    }
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void BindColumns(const Step& step) {
+    if constexpr (k < kProgram.column_count) {
+      const ColumnTiling& column = tiling_.columns[k];
+      const Local<float> floats = job_.At(column.floats);
+      if (column.holding == Holding::kPerJob) {
+        p_.columns[k] = {floats[step.col], tiling_.column_copies * tiling_.pitch};
+      } else {
+        p_.columns[k] = {floats, tiling_.tile_rows * tiling_.pitch};
+      }
+      BindColumns<k + 1>(step);
+    }
+  }
+
+  template <uint32_t kFunction, uint32_t k = 0>
+  __aicore__ inline void BindElements(const Step& step, bool widened, lanes::Extent& n) {
+    if constexpr (k < kProgram.element_count) {
+      constexpr ElementOperand kOperand = kProgram.elements[k];
+      // The first stage widens for both.
+      if constexpr (kFunction != kStage1 &&
+                    (kOperand.users & (kFunction == kMap ? kMap : kStages)) != 0) {
+        const Local<T> stored = Stored(kOperand.over, step);
+        const Local<float> floats = FloatBuffer(kOperand.float_buffer);
+        if constexpr (kOperand.flow == Flow::kRoundedSum && kFunction == kStage0) {
+          AddAndRound(stored, Stored(kOperand.addend, step), floats, n);
+        }
+        p_.elements[k] = ResultFor(stored, floats);
+        if constexpr (kWidens && kOperand.flow != Flow::kOutput) {
+          const bool is_there = widened && (kOperand.users & kStages) != 0;
+          if (!is_there) Widen(floats, stored, static_cast<uint32_t>(n.count));
+        }
+      }
+      BindElements<kFunction, k + 1>(step, widened, n);
+    }
+  }
+
+  __aicore__ inline void AddAndRound(const Local<T>& sum, const Local<T>& addend,
+                                     Local<float> floats, lanes::Extent& n) {
+    if constexpr (kWidens && !std::is_same_v<T, half>) {
+      const auto count = static_cast<uint32_t>(n.count);
+      Widen(floats, sum, count);
+      Local<float> other = Widen(FloatBuffer(0), addend, count);
+      VectorBarrier();
+      lanes::Add(floats, floats, other, n);
+      Narrow(sum, floats, count);
+    } else {
+      AscendC::Add(sum, sum, addend, n.count);
+    }
+    VectorBarrier();
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void NarrowOutputs(const Step& step, uint32_t count) {
+    if constexpr (k < kProgram.element_count) {
+      constexpr ElementOperand kOperand = kProgram.elements[k];
+      if constexpr (kWidens && kOperand.flow == Flow::kOutput) {
+        Narrow(Stored(kOperand.over, step), p_.elements[k], count);
+        VectorBarrier();
+      }
+      NarrowOutputs<k + 1>(step, count);
+    }
+  }
+
+  // Fills a block with each row's value: of the inputs, or of the others, that kUsers use.
+  template <uint32_t kUsers, bool kInputs, uint32_t k = 0, bool kAny = false>
+  __aicore__ inline void SpreadValues(uint32_t rows) {
+    if constexpr (k < kProgram.value_count) {
+      constexpr bool kSpreads = (kProgram.values[k].users & kUsers) != 0 &&
+                                (kProgram.values[k].flow == Flow::kInput) == kInputs;
+      if constexpr (kSpreads) {
+        AscendC::Brcb(p_.values[k].blocks, r_.values[k],
+                      static_cast<uint8_t>(StepsToCover(rows, kFloatsPerBlock)),
+                      AscendC::BrcbRepeatParams(1, 8));
+      }
+      SpreadValues<kUsers, kInputs, k + 1, kAny || kSpreads>(rows);
+    } else if constexpr (kAny) {
+      VectorBarrier();
+    }
+  }
+
+  Job& job_;
+  const Tiling& tiling_;
+  const Local<float> ones_;
+  Part<Program> p_;
+  RowValues r_;
+};
+
+}  // namespace ascend_kernels::rows

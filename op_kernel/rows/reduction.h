@@ -1,0 +1,120 @@
+// Finishes a stage's accumulators, in a tree that depends on nothing but the number of terms. The
+// stage itself has reduced each block of 8 terms. Groups of 64 results follow, until one is left.
+#pragma once
+
+#include "op_kernel/rows/strided_calls.h"
+
+namespace ascend_kernels::rows {
+
+// The results of the blocks of `terms`. A row has whole repeats' worth of them.
+__aicore__ inline Shape BlockResultsOf(const Shape& terms) {
+  return {terms.rows, StepsToCover(terms.cols, kFloatsPerBlock),
+          StepsToCover(terms.cols, kLanes) * kFloatsPerBlock};
+}
+
+__aicore__ inline Shape GroupResultsOf(const Shape& terms) {
+  const uint32_t groups = StepsToCover(terms.cols, kLanes);
+  return {terms.rows, groups, PadToBlock<float>(groups)};
+}
+
+// Reduces each 64 columns of `src` to one of `dst`. The caller puts a barrier after it.
+template <Source kSource>
+__aicore__ inline void ReduceGroups(const Local<float>& dst, uint32_t dst_pitch,
+                                    const Local<float>& src, const Shape& shape) {
+  StridedCalls call(shape, shape.rows * kLanes >= shape.cols);
+  for (bool more = call.Next(); more;) {
+    const Local<float> to = dst[call.row * dst_pitch + call.col / kLanes];
+    const Local<float> from = src[call.row * shape.pitch + call.col];
+    const auto lanes = static_cast<int32_t>(call.lanes),
+               repeats = static_cast<int32_t>(call.repeats);
+    const auto to_step = static_cast<int32_t>(call.down ? dst_pitch : 1);
+    const auto from_step = static_cast<int32_t>(call.repeat_blocks);
+    if constexpr (kSource == Source::kSum) {
+      AscendC::WholeReduceSum(to, from, lanes, repeats, to_step, 1, from_step);
+    } else {
+      AscendC::WholeReduceMax(to, from, lanes, repeats, to_step, 1, from_step,
+                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+    }
+    // The next call may write into the same block.
+    if ((more = call.Next())) VectorBarrier();
+  }
+}
+
+// What a level of the tree reads or writes, for each accumulator.
+enum class Level { kBlocks, kGroups, kParts, kValues };
+
+template <typename Program>
+class Reduction {
+ public:
+  __aicore__ inline explicit Reduction(Job& job) : job_(job), tiling_(job.tiling) {}
+
+  __aicore__ inline Local<float> BlockResults(uint32_t accumulator) {
+    return job_.At(tiling_.ub.block_results)[accumulator * tiling_.block_results_step];
+  }
+
+  // From the block results of a row's only part, or of a merge, to the row's values.
+  template <uint32_t kStage>
+  __aicore__ inline void ToValues(const Step& step, const Shape& terms) {
+    Finish<kStage, Level::kBlocks, true, false>(step, BlockResultsOf(terms));
+  }
+
+  // The same to the part's place among the results. A later stage needs them as values too.
+  template <uint32_t kStage>
+  __aicore__ inline void ToPartResults(const Step& step, const Shape& terms) {
+    constexpr bool kHasLaterStage = kStage == kStage0 && (kProgram.functions & kStage1) != 0;
+    Finish<kStage, Level::kBlocks, kHasLaterStage, true>(step, BlockResultsOf(terms));
+  }
+
+  // The merge of a program that has one stage.
+  __aicore__ inline void PartResultsToValues(const Step& step, const Shape& parts) {
+    Finish<kStage0, Level::kParts, true, false>(step, parts);
+  }
+
+ private:
+  static constexpr Declaration kProgram = kDeclared<Program>;
+
+  template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
+  __aicore__ inline void Finish(const Step& step, const Shape& shape) {
+    if constexpr (kFrom != Level::kGroups) {
+      if (shape.cols > kLanes) {
+        const Shape groups = GroupResultsOf(shape);
+        Reduce<kStage, kFrom, Level::kGroups>(step, shape, 0, groups.pitch);
+        VectorBarrier();
+        return Finish<kStage, Level::kGroups, kToValues, kToParts>(step, groups);
+      }
+    }
+    if constexpr (kToValues) Reduce<kStage, kFrom, Level::kValues>(step, shape, 0, 1);
+    if constexpr (kToParts) {
+      Reduce<kStage, kFrom, Level::kParts>(step, shape, step.col / tiling_.part_cols,
+                                           tiling_.result_pitch);
+    }
+    VectorBarrier();
+  }
+
+  template <uint32_t kStage, Level kFrom, Level kTo, uint32_t k = 0>
+  __aicore__ inline void Reduce(const Step& step, const Shape& shape, uint32_t first,
+                                uint32_t pitch) {
+    if constexpr (k < kProgram.value_count) {
+      constexpr Source kSource = kProgram.values[k].source;
+      if constexpr ((kSource == Source::kSum || kSource == Source::kMaximum) &&
+                    kProgram.values[k].from == kStage) {
+        ReduceGroups<kSource>(Buffer<kTo, k>(step)[first], pitch, Buffer<kFrom, k>(step), shape);
+      }
+      Reduce<kStage, kFrom, kTo, k + 1>(step, shape, first, pitch);
+    }
+  }
+
+  template <Level kLevel, uint32_t kValue>
+  __aicore__ inline Local<float> Buffer(const Step& step) {
+    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue];
+    if constexpr (kLevel == Level::kBlocks) return BlockResults(kAccumulator);
+    if constexpr (kLevel == Level::kParts) return job_.PartResults(kAccumulator, step);
+    if constexpr (kLevel == Level::kValues) return job_.Value(kValue, step);
+    return job_.At(tiling_.ub.group_results)[kAccumulator * tiling_.group_results_step];
+  }
+
+  Job& job_;
+  const Tiling& tiling_;
+};
+
+}  // namespace ascend_kernels::rows
