@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 from .. import _private
 from .._backends import choice
 from .._tensors.checks import PLAIN
+from .row_shards import is_dtensor
 
 
 def is_plain(x: Tensor) -> bool:
@@ -44,6 +45,8 @@ def under_transform(args: Sequence[Any]) -> bool:
 
 
 def _has_tangent(x: Any) -> bool:
+    if is_dtensor(x) and not _private.is_in_dual_level():
+        return False  # In torch 2.7, a DTensor has no rule for the view that asking makes.
     is_candidate = isinstance(x, Tensor) and x.layout is torch.strided and not x.is_inference()
     return is_candidate and forward_ad.unpack_dual(x, level=0).tangent is not None
 

@@ -74,8 +74,7 @@ class RowShards:
         return self._from_local(local.contiguous(), self._of_columns, self._shape[-1])
 
     def _to_local(self, x: Any, placements: Sequence[Any]) -> Any:
-        with torch.no_grad():
-            return x.redistribute(self._mesh, placements).to_local()
+        return x.detach().redistribute(self._mesh, placements).to_local()
 
     def _from_local(self, local: Tensor, placements: Sequence[Any], width: int) -> Tensor:
         like = torch.empty((*self._shape[:-1], width), device="meta")
