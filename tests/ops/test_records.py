@@ -29,16 +29,14 @@ def test_every_operator_has_a_record():
             "ascend_kernels._ops"
         )
     }
-    # A private operator serves the function that it is named after.
+    # A private operator serves the function that it is named after, or whose record lists it.
     served = tuple(f"_{name.rstrip('_')}" for name in RECORDS)
-    served += (*[it.made_of for it in RECORDS.values() if it.made_of], "_checked_indices")
+    registered -= {*RECORD_OF, "_checked_indices"} - set(RECORDS)
     assert {name for name in registered if not name.startswith(served)} | functions == set(RECORDS)
 
 
 def test_every_native_declaration_belongs_to_a_record():
-    parts = tuple(record.made_of for record in RECORDS.values() if record.made_of)
-    declared = {name for name in Kernel.all if not name.startswith(parts)}
-    assert declared - set(RECORDS) == set(RECORD_OF) - set(RECORDS)
+    assert set(Kernel.all) - set(RECORDS) == set(RECORD_OF) - set(RECORDS)
 
 
 @pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if record.token])

@@ -32,7 +32,7 @@ def familiar(request):
 
 def names_ours(names, record):
     """A random function is made of private operators, and so is a composite."""
-    wanted = ["ascend"] if record.random else [record.name, record.made_of or record.name]
+    wanted = ["ascend"] if record.random else [record.name, *record.declarations]
     return any("ascend" in str(name) and each in str(name) for name in names for each in wanted)
 
 
@@ -97,7 +97,7 @@ def test_a_kernel_that_the_user_registers_takes_it(familiar, key):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, it in RECORDS.items() if it.public and not (it.stateful or it.made_of)]
+    "name", [n for n, it in RECORDS.items() if it.public and not (it.stateful or it.composite)]
 )
 def test_a_kernel_that_the_user_registers_for_one_operator_takes_it_in_training(name):
     record, args, reached = RECORDS[name], arguments(name, (3, 8)), []

@@ -186,7 +186,7 @@ def test_a_traced_call_is_one_node(operator):
     namespaces = [
         node.target.namespace for node in graph.nodes if hasattr(node.target, "namespace")
     ]
-    if RECORDS[operator].made_of:  # PyTorch's own operators surround ours.
+    if RECORDS[operator].composite:  # PyTorch's own operators surround ours.
         namespaces = [each for each in namespaces if each != "aten"]
     assert namespaces == ["ascend"]
 

@@ -87,9 +87,6 @@ def _kernels_of(declarations):
 
 
 def _kernels_of_one(declaration):
-    for record in records().values():
-        if record.made_of and declaration.startswith(record.made_of):
-            return record.backward_kernels if declaration.endswith("_grad") else record.kernels
     record = RECORD_OF[declaration]
     is_backward = declaration in record.backward_declarations
     return record.backward_kernels if is_backward else record.kernels

@@ -131,7 +131,7 @@ class Operator(Generic[_Result]):
         if (result := self.try_kernel(*args)) is not None:
             return result
         self._entry.refuse_nested(args)
-        if _private.is_jit_tracing() and exports_to_onnx():
+        if exports_to_onnx():  # `_record` would miss this call if a Composite makes it.
             # Our checks read traced sizes, but nothing that they decide goes into the graph.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]

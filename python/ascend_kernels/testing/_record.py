@@ -51,7 +51,7 @@ class Record:
     constants: Sequence[int] = ()  # Arguments that need no gradient in an ordinary model.
     detached: Sequence[int] = ()  # Outputs that have no gradient.
 
-    made_of: str = ""  # For a Composite: how the names of the operators that it calls begin.
+    composite: bool = False  # Whether it has no kernel itself, and calls its `declarations`.
     any_dtype: Sequence[int] = ()  # Floating arguments whose dtype is free of the first's.
     writes: Sequence[int] = ()  # Arguments written in place. They count as the outputs.
     summed: Sequence[int] = ()  # Outputs summed across rows: their last bits depend on the split.
