@@ -33,15 +33,6 @@ def check_modulation(operator: str, name: str, values: Tensor | None, x: Tensor)
         )
 
 
-def is_narrow(values: Tensor | None, x: Tensor) -> bool:
-    """Whether it broadcasts along the last axis."""
-    return values is not None and values.shape[-1] != x.shape[-1]
-
-
-def at_full_width(values: Tensor | None, x: Tensor) -> Tensor | None:
-    return None if values is None else values.expand(*values.shape[:-1], x.shape[-1])
-
-
 def summed_shape(x: Tensor, shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
     """The least shape that a kernel can sum to, and from which each of `shapes` can be summed."""
     if all(len(shape) == 1 for shape in shapes):
@@ -49,6 +40,18 @@ def summed_shape(x: Tensor, shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
     varying = [axis for shape in shapes for axis, size in enumerate(shape[:-1]) if size != 1]
     kept = max(varying, default=-1) + 1
     return (*x.shape[:kept], *[1] * (x.dim() - 1 - kept), x.shape[-1])
+
+
+def needs_expanding(values: Tensor | None, x: Tensor) -> bool:
+    return values is not None and values.shape != summed_shape(x, [values.shape])
+
+
+def expanded(values: Tensor | None, x: Tensor) -> Tensor | None:
+    """A view whose contiguous copy a kernel can always read, if it refuses the view itself.
+
+    A copy of `values` might still be too narrow, or broadcast along too many separate axes.
+    """
+    return None if values is None else values.expand(summed_shape(x, [values.shape]))
 
 
 def sum_to(terms: Tensor, shape: Sequence[int]) -> Tensor:
