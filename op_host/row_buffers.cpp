@@ -22,6 +22,8 @@ class Layout {
         in_registers_(platform.arch == Arch::k950),
         element_bytes_(ElementBytes(problem.dtype)),
         step_elements_(int64_t{tiling.tile_rows} * tiling.pitch),
+        piece_floats_((tiling.piece_rows - 1) * tiling.pitch +
+                      RoundUp(tiling.piece_cols, kBlockFloats)),
         functions_(tiling.functions | (tiling.rereads ? kMap : 0)),
         merges_(tiling.parts > 1 && tiling.launch != Launch::kFirst &&
                 program_.accumulator_count > 0) {}
@@ -36,6 +38,8 @@ class Layout {
     for (uint32_t k = 0; k < program_.column_count; ++k) {
       if (lead_bytes_[k] != 0) t_.columns[k].stored.first = t_.columns[k].floats + lead_bytes_[k];
     }
+    if (shares_temp_)
+      t_.ub.floats[0] = t_.ub.floats[program_.elements[program_.replaceable].float_buffer];
     return true;
   }
 
@@ -81,66 +85,79 @@ class Layout {
     if (program_.has_index && in_registers_) Add(at.indices, rows * kBlockBytes);
     if (accumulators == 0) return;
 
-    const int64_t terms = std::max((functions_ & kStages) != 0 ? t_.part_cols : 0, t_.parts);
+    const int64_t terms = std::max((functions_ & kStages) != 0 ? t_.part_cols : 0, t_.results);
     const int64_t repeats = CeilDiv(terms, kLanes);
     t_.block_results_step = static_cast<uint32_t>(rows * repeats * kBlockFloats);
-    const int64_t groups = CeilDiv(std::max<int64_t>(repeats * kBlockFloats, t_.parts), kLanes);
+    const int64_t groups = CeilDiv(std::max<int64_t>(repeats * kBlockFloats, t_.results), kLanes);
     t_.group_results_step = static_cast<uint32_t>(rows * RoundUp(groups, kBlockFloats));
-    Add(at.block_results, accumulators * t_.block_results_step * kFloatBytes);
-    Add(at.group_results, accumulators * t_.group_results_step * kFloatBytes);
+    Add(at.block_results, program_.most_in_stage * t_.block_results_step * kFloatBytes);
+    Add(at.group_results, program_.most_in_stage * t_.group_results_step * kFloatBytes);
     if (t_.parts == 1) return;
 
-    // A merge computes in whole repeats, which must not reach the next accumulator's results.
-    const bool has_rule = merges_ && (program_.functions & kStage1) != 0;
-    t_.result_pitch = RoundUp(merges_ ? t_.parts : 1, has_rule ? kLanes : kBlockFloats);
+    const int64_t results = merges_ ? t_.results : CeilDiv(t_.part_cols, t_.result_cols);
+    t_.result_pitch = static_cast<uint32_t>(RoundUp(results, kBlockFloats));
     const int64_t bytes = rows * t_.result_pitch * kFloatBytes;
     // Only the vector unit touches them in a single launch, so one buffer serves every turn.
     const bool copied = t_.launch != Launch::kOnly;
     Add(at.part_results, copied ? t_.turns : 1, accumulators * bytes);
     if (!copied) at.part_results.step = 0;
-    if (has_rule) Add(at.part_counts, bytes);
+    if (merges_ && (program_.functions & kStage1) != 0) Add(at.part_counts, bytes);
   }
 
   void AddColumn(uint32_t k) {
     ColumnTiling& column = t_.columns[k];
     const int64_t pitch = t_.pitch, bytes = ElementBytes(column.dtype);
-    const int64_t job_cols = CeilDiv(t_.job_cols, t_.part_cols) * pitch;
+    // An instruction on several rows reads a whole pitch for each, even in the last part.
+    const int64_t job_cols = t_.piece_rows > 1 ? CeilDiv(t_.job_cols, t_.part_cols) * pitch
+                                               : RoundUp(t_.job_cols, kLanes);
     const bool is_narrow = column.has_tensor && bytes != kFloatBytes;
     if (column.holding == Holding::kNone) return;
-    if (column.holding == Holding::kPerStep) {
-      AddPerSlot(column.stored, bytes, Bank::kEither);
-      return Add(column.floats, step_elements_ * kFloatBytes, Bank::kOdd);
+    if (column.holding != Holding::kPerJob) {
+      if (column.holding == Holding::kPerStep) AddPerSlot(column.stored, bytes, Bank::kEither);
+      if (column.holding == Holding::kAsStored) Add(column.stored, 1, job_cols * bytes);
+      return Add(column.floats, piece_floats_ * kFloatBytes, Bank::kOdd);
     }
     if (program_.columns[k].flow == Flow::kOutput) {
       if (is_narrow) Add(column.stored, 1, RoundUp(job_cols * bytes, kBlockBytes));
-      const int64_t floats = step_elements_ - pitch + RoundUp(job_cols, kLanes);
+      const int64_t floats = (t_.piece_rows - 1) * pitch + RoundUp(job_cols, kLanes);
       return Add(column.floats, floats * kFloatBytes, Bank::kOdd);
     }
     // An even number keeps each repeat of them in the bank opposite its row's.
     const bool copies = !in_registers_ && pitch < kColumnRun;
     t_.column_copies =
-        std::min<int64_t>(copies ? RoundUp(CeilDiv(kColumnRun, pitch), 2) : 1, t_.tile_rows);
+        std::min<int64_t>(copies ? RoundUp(CeilDiv(kColumnRun, pitch), 2) : 1, t_.piece_rows);
     const int64_t narrow_bytes = RoundUp(2 * job_cols, kRepeatBytes);
     if (is_narrow) {
-      lead_bytes_[k] = narrow_bytes + (job_cols > kLongestApart ? kOverhangBytes : narrow_bytes);
+      // The casts that this takes count for a job of one tile, and the room for a longer one.
+      const bool lies_apart = job_cols <= kLongestApart && t_.tiles == t_.bands;
+      lead_bytes_[k] =
+          narrow_bytes + (lies_apart ? narrow_bytes : std::min(kOverhangBytes, narrow_bytes));
     }
     const int64_t float_bytes = t_.column_copies * job_cols * kFloatBytes;
     Add(column.floats, std::max(lead_bytes_[k] + narrow_bytes, float_bytes), Bank::kOdd);
   }
 
   void AddFloats() {
-    const int64_t step_floats = functions_ != 0 ? step_elements_ : 0;
     const int64_t merge_floats = merges_ ? t_.tile_rows * t_.result_pitch : 0;
+    const int64_t bytes = std::max(functions_ != 0 ? piece_floats_ : 0, merge_floats) * kFloatBytes;
+    const bool widens = element_bytes_ != kFloatBytes;
     for (uint32_t i = 0; i < program_.float_buffer_count; ++i) {
-      bool is_used = i < program_.temp_count;
-      Bank bank = i % 2 == 0 ? Bank::kEven : Bank::kOdd;
-      for (uint32_t k = 0; k < program_.element_count && element_bytes_ != kFloatBytes; ++k) {
+      // The temporaries meet the column operands, or without any the first meets operand 0.
+      Bank bank = program_.column_count > 0 || i > 0 ? Bank::kEven : Bank::kOdd;
+      bool holds_element = false;
+      for (uint32_t k = 0; widens && k < program_.element_count; ++k) {
         const ElementOperand& operand = program_.elements[k];
         if (operand.float_buffer != i || (operand.users & functions_) == 0) continue;
-        if (!is_used) bank = BankOf(operand.over);
-        is_used = true;
+        if (i >= program_.temp_count) bank = BankOf(operand.over);
+        holds_element = true;
       }
-      if (is_used) Add(t_.ub.floats[i], std::max(step_floats, merge_floats) * kFloatBytes, bank);
+      if (i == 0) {
+        shares_temp_ = widens && !holds_element && !t_.keeps_floats &&
+                       (functions_ & kStages) != 0 && program_.replaceable < kMaxElements &&
+                       program_.of_map.temps == 0 && !program_.has_rounded_sum;
+        if (shares_temp_) continue;
+      }
+      if (holds_element || i < program_.temp_count) Add(t_.ub.floats[i], bytes, bank);
     }
     Add(t_.ub.ones, kRepeatBytes);
     const int64_t blocks = program_.spread_count * RoundUp(t_.tile_rows, kBlockFloats);
@@ -151,9 +168,10 @@ class Layout {
   Tiling& t_;
   UbPlan plan_;
   const bool in_registers_;
-  const int64_t element_bytes_, step_elements_;
+  const int64_t element_bytes_, step_elements_, piece_floats_;
   const uint32_t functions_;  // That this launch runs.
   const bool merges_;
+  bool shares_temp_ = false;               // The first temporary has no buffer of its own.
   uint32_t lead_bytes_[kMaxColumns] = {};  // From an input's floats to where it is loaded.
 };
 

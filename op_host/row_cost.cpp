@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kBarrierCycles = 22;
 constexpr int64_t kStepCycles = 40;
-constexpr int64_t kValueCycles = 60;    // Of reducing, computing and spreading one.
+constexpr int64_t kValueCycles = 45;    // Of reducing, computing and spreading one.
 constexpr double kLatencyCycles = 500;  // Of a load and a store.
 constexpr double kCoreBytesPerCycle = 50;
 constexpr double kMemoryBytesPerCycle = 740;
@@ -30,22 +30,34 @@ double ComputeCycles(const Problem& problem, const Tiling& t, int64_t parts,
                      const Platform& platform) {
   const Declaration& program = problem.program;
   const uint32_t functions = FunctionsOf(t);
-  const int64_t passes = ((functions & kStages) != 0 ? program.of_stages.passes : 0) +
-                         ((functions & kMap) != 0 ? program.of_map.passes : 0);
+  int64_t passes = ((functions & kStages) != 0 ? program.of_stages.passes : 0) +
+                   ((functions & kMap) != 0 ? program.of_map.passes : 0);
   const double repeats = 1.0 * t.tile_rows * RoundUp(t.job_cols, 16) / kLanes;
   const double fixed = kValueCycles * (program.value_count + 1) + kStepCycles * parts;
-  if (platform.arch == Arch::k950) return passes * repeats + 60 * parts + fixed;
+  const int64_t pieces =
+      parts * CeilDiv(t.tile_rows, t.piece_rows) * CeilDiv(t.part_cols, t.piece_cols);
+  int64_t casts = 0;
+  for (uint32_t k = 0; k < program.column_count; ++k) {
+    if ((t.per_piece >> k & 1) != 0)
+      casts += __builtin_popcount(program.columns[k].users & functions);
+  }
+  if (platform.arch == Arch::k950)
+    return (passes + casts) * repeats + 60 * (1 + casts) * pieces + fixed;
 
-  // A row in several parts is widened for the stages and again for the map.
-  int64_t casts = t.parts == 1
-                      ? Touched(program, functions)
-                      : Touched(program, functions & kStages) + Touched(program, functions & kMap);
-  if (problem.dtype == DType::kFloat32) casts = 0;
+  // Some passes share a barrier, and so do the casts of the elements before a function.
+  double barriers = 0.85 * passes + casts;
+  if (problem.dtype != DType::kFloat32) {
+    casts += t.keeps_floats
+                 ? Touched(program, functions)
+                 : Touched(program, functions & kStages) + Touched(program, functions & kMap);
+    if (!t.keeps_floats) passes += program.repeated_passes;
+    barriers += 2 + !t.keeps_floats + 2 * program.has_rounded_sum;
+  }
   // Arithmetic with each row's value takes several calls (strided_calls.h), and meets conflicts.
   const int64_t calls =
-      std::min<int64_t>(kBarrierCycles * (t.pitch / kLanes), 10 * t.tile_rows - 10);
-  const int64_t each_part = kBarrierCycles * (passes + casts) + calls * program.spread_count;
-  return (1.2 * passes + casts) * repeats + each_part * parts + fixed;
+      std::min<int64_t>(kBarrierCycles * (t.pitch / kLanes), 10 * t.piece_rows - 10);
+  const double each_piece = kBarrierCycles * barriers + calls * program.spread_count;
+  return (1.2 * passes + casts) * repeats + each_piece * pieces + fixed;
 }
 
 // Of two pipes that are about equally busy, each sometimes waits for the other.
@@ -84,10 +96,14 @@ double Cycles(const Problem& problem, const Tiling& t, const Platform& platform)
       slowdown * bytes * across * t.tiles / (waves * turns) / kMemoryBytesPerCycle;
   const double copies = std::max(memory, bytes / (1.4 * kCoreBytesPerCycle)) + kStepCycles * steps;
   // The first load and the last store overlap nothing, but for a sum that is stored early.
-  const double exposed = bytes / steps * (problem.program.has_rounded_sum && turns == 1 ? 0.75 : 1);
-  const double ends = kLatencyCycles + exposed / kCoreBytesPerCycle;
+  const double exposed = bytes / parts * (problem.program.has_rounded_sum && turns == 1 ? 0.75 : 1);
+  // The column operands are loaded before the second part, and delay it.
+  const double columns =
+      parts > 1 && problem.program.column_count > 0 ? 0.5 * t.job_cols * element_bytes : 0;
+  const double ends = kLatencyCycles * (1 + t.rereads) + (exposed + columns) / kCoreBytesPerCycle;
   const double period =
-      t.slots == 1 ? compute + std::max(steps * ends, copies) : Overlapped(compute, copies);
+      t.slots == 1 ? compute + std::max(steps * kLatencyCycles + bytes / kCoreBytesPerCycle, copies)
+                   : Overlapped(compute, copies);
   const double last = t.slots == 1 && steps > 1 ? period : std::max(compute + ends, memory);
 
   // Only the cores that start first take a tile in the last turn.

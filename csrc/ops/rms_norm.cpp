@@ -42,7 +42,7 @@ ASCEND_OPERATOR(_add_rms_norm_with_rstd, AddNormWithRstd);
 void Backward(Target& target, Tensor dx, OptionalTensor dweight, Tensor grad, Tensor x, Tensor rstd,
               OptionalTensor weight, OptionalTensor grad_sum, double offset) {
   rows::Call call;
-  call.elements = {grad, x, dx, grad_sum};
+  call.elements = {x, grad, dx, grad_sum};
   call.columns = {weight, dweight};
   call.column_offsets = {static_cast<float>(offset)};
   call.values = {rstd};

@@ -100,7 +100,7 @@ void PlanRows(Target& target, const char* kernel, uint32_t variant, const Proble
   std::optional<TensorView> part_results;
   if (tilings.size() > 1) {
     part_results = target.Workspace(
-        DType::kFloat32, {problem.program.accumulator_count, problem.rows, tilings[0].parts});
+        DType::kFloat32, {problem.program.accumulator_count, problem.rows, tilings[0].results});
   }
   for (const Tiling& t : tilings) PlanLaunch(target, kernel, variant, problem, t, part_results);
 }

@@ -12,6 +12,7 @@ void PlanRows(Target& target, const char* kernel, uint32_t variant, const rows::
 // `kernel` picks the program by its kVariant.
 template <typename Program>
 void RunRows(Target& target, const char* kernel, const rows::Call& call) {
+  RequireKernelFor(kernel, call.elements[0]->dtype);
   const rows::Problem problem(rows::kDeclared<Program>, call);
   if (!target.IsCpu()) return PlanRows(target, kernel, Program::kVariant, problem);
   cpu::RunRows(cpu::KernelsFor<cpu::ProgramKernels<Program>>(problem.dtype), problem,

@@ -11,9 +11,8 @@ using Floats = Local<float>;
 using Words = Local<uint32_t>;
 
 struct Extent {
-  int32_t
-      count;    // A call may compute up to the end of the last repeat. A selection needs that end.
-  Floats ones;  // One repeat of 1.0, where a formula uses Reciprocal.
+  int32_t count;  // The calls that compare need whole repeats.
+  Floats ones;    // One repeat of 1.0, where a formula uses Reciprocal.
   bool joined = false;
 };
 
@@ -63,9 +62,12 @@ ASCEND_FORMULA void Scale(Floats& x, float factor, Extent& n) {
 
 // A true division: the hardware's own reciprocal is good to 8 bits.
 ASCEND_FORMULA void Reciprocal(Floats& dst, Floats& a, Extent& n) {
-  const uint32_t repeats = StepsToCover(static_cast<uint32_t>(n.count), kLanes);
-  AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(repeats),
-               AscendC::BinaryRepeatParams(1, 1, 1, 8, 0, 8));
+  const AscendC::BinaryRepeatParams strides(1, 1, 1, 8, 0, 8);
+  const uint32_t repeats = static_cast<uint32_t>(n.count) / kLanes, done = repeats * kLanes;
+  const uint64_t rest = static_cast<uint32_t>(n.count) - done;
+  if (repeats != 0)
+    AscendC::Div(dst, n.ones, a, uint64_t{kLanes}, static_cast<uint8_t>(repeats), strides);
+  if (rest != 0) AscendC::Div(dst[done], n.ones, a[done], rest, 1, strides);
   EndPass(n);
 }
 

@@ -27,15 +27,15 @@ struct RmsNorm {
     d.values[kRstd] = RowOutput(kMap);
     d.values[kSquares] = SumIn(kStage0);
     d.value_count = kValues;
-    d.widest_part = 4096;
+    d.replaceable = kRow;
     d.of_stages.temps = 1;
     d.of_stages.passes = kAdds ? 3 : 2;
     d.of_map.passes = 2;
     return d;
   }
 
-  template <uint32_t kStage, typename Part>
-  static ASCEND_FORMULA void Stage(Part& p, lanes::Extent& n) {
+  template <uint32_t kStage, typename Operands>
+  static ASCEND_FORMULA void Stage(Operands& p, lanes::Extent& n) {
     lanes::Mul(p.temps[0], p.elements[kRow], p.elements[kRow], n);
     rows::Accumulate<kSquares>(p, p.temps[0], n);
   }
@@ -49,8 +49,8 @@ struct RmsNorm {
     lanes::Reciprocal(r.values[kRstd], squares, n);
   }
 
-  template <typename Part>
-  static ASCEND_FORMULA void Map(Part& p, lanes::Extent& n) {
+  template <typename Operands>
+  static ASCEND_FORMULA void Map(Operands& p, lanes::Extent& n) {
     lanes::Floats& y = p.elements[kY];
     lanes::Mul(y, p.elements[kRow], p.values[kRstd], n);
     lanes::Mul(y, y, p.columns[kWeight], n);
@@ -61,7 +61,7 @@ struct RmsNorm {
 // With kAdds, the gradient that came for the residual sum is added to dx.
 template <bool kAdds>
 struct RmsNormGrad {
-  enum Elements : uint32_t { kGrad, kX, kDx, kGradSum };
+  enum Elements : uint32_t { kX, kGrad, kDx, kGradSum };
   enum Columns : uint32_t { kWeight, kDweight };
   enum Values : uint32_t { kRstd, kProducts, kSlope, kValues };
   static constexpr uint32_t kVariant = kAdds;
@@ -78,15 +78,15 @@ struct RmsNormGrad {
     d.values[kProducts] = SumIn(kStage0);
     d.values[kSlope] = Computed(kMap);
     d.value_count = kValues;
-    d.widest_part = 4096;
+    d.replaceable = kX;
     d.of_stages.temps = 1;
     d.of_stages.passes = 5;
     d.of_map.passes = kAdds ? 5 : 4;
     return d;
   }
 
-  template <uint32_t kStage, typename Part>
-  static ASCEND_FORMULA void Stage(Part& p, lanes::Extent& n) {
+  template <uint32_t kStage, typename Operands>
+  static ASCEND_FORMULA void Stage(Operands& p, lanes::Extent& n) {
     lanes::Floats& term = p.temps[0];
     lanes::Mul(term, p.elements[kX], p.values[kRstd], n);
     lanes::Mul(term, p.elements[kGrad], term, n);
@@ -102,8 +102,8 @@ struct RmsNormGrad {
     lanes::Mul(r.values[kSlope], r.values[kProducts], r.values[kRstd], n);
   }
 
-  template <typename Part>
-  static ASCEND_FORMULA void Map(Part& p, lanes::Extent& n) {
+  template <typename Operands>
+  static ASCEND_FORMULA void Map(Operands& p, lanes::Extent& n) {
     lanes::Floats &dx = p.elements[kDx], &x = p.elements[kX];
     lanes::Together(n);
     lanes::Mul(dx, p.elements[kGrad], p.columns[kWeight], n);

@@ -12,7 +12,7 @@ struct PerRow {
   const rows::Shape* shape;
 };
 
-// `floats` repeat every `period` elements of the step.
+// `floats` repeat every `period` elements of the piece.
 struct PerColumn {
   Floats floats;
   uint32_t period;

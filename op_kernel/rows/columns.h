@@ -6,7 +6,7 @@
 
 namespace ascend_kernels::rows {
 
-// One operand. An output's floats have the shape of a tile, so that one Add takes in a step.
+// One operand. An output's floats have the shape of a piece, so that one Add takes that in.
 class Column {
  public:
   __aicore__ inline Column(Job& job, uint32_t k) : job_(job), k_(k), at_(job.tiling.columns[k]) {}
@@ -30,39 +30,43 @@ class Column {
       for (uint32_t done = 0, count = 0; done < cols; done += count) {
         count = Smaller(cols - done, (lead_bytes - 2 * done) / kRepeatBytes * kLanes);
         WidenFrom(floats[done], at_.stored.first + 2 * done, count);
+        VectorBarrier();
       }
     }
     if (at_.offset != 0.0f) AddOffset(floats, floats, cols);
+    VectorBarrier();
     RepeatPrefix(floats, job_.tiling.pitch, job_.tiling.column_copies * job_.tiling.pitch);
   }
 
-  __aicore__ inline void WidenForStep(uint32_t slot, uint32_t count) {
+  // This and Fill share the barrier that comes before a function.
+  __aicore__ inline void WidenForPiece(const Step& step, const Piece& piece) {
     const Local<float> floats = job_.At(at_.floats);
-    const uint32_t stored = at_.stored.first + slot * at_.stored.step;
+    const uint32_t stored = StoredAt(step, piece), count = piece.shape.Span();
     if (at_.dtype == DType::kFloat32) return AddOffset(floats, job_.At(stored), count);
     WidenFrom(floats, stored, count);
-    if (at_.offset != 0.0f) AddOffset(floats, floats, count);
+    if (at_.offset == 0.0f) return;
+    VectorBarrier();
+    AddOffset(floats, floats, count);
   }
 
   __aicore__ inline void Fill(float value, uint32_t count) {
     AscendC::Duplicate(job_.At(at_.floats), value, static_cast<int32_t>(count));
-    VectorBarrier();
   }
 
-  // The last of a tile's rows may reach past the job's columns, to the end of its block.
+  // The last of a piece's rows may reach past the job's columns, to the end of its block.
   __aicore__ inline void ClearForJob() {
-    Fill(0.0f, (job_.tiling.tile_rows - 1) * job_.tiling.pitch + PadToBlock<half>(job_.cols));
+    Fill(0.0f, (job_.tiling.piece_rows - 1) * job_.tiling.pitch + PadToBlock<half>(job_.cols));
   }
 
   __aicore__ inline void NarrowForJob() {
     if (at_.has_tensor == 0) return;
     const Local<float> floats = job_.At(at_.floats);
-    FoldRows(floats, floats, job_.tiling.tile_rows, job_.tiling.pitch);
+    FoldRows(floats, floats, job_.tiling.piece_rows, job_.tiling.pitch);
     if (at_.dtype != DType::kFloat32) NarrowTo(at_.stored.first, job_.cols);
   }
 
-  __aicore__ inline void NarrowForStep(uint32_t slot, uint32_t count) {
-    NarrowTo(at_.stored.first + slot * at_.stored.step, count);
+  __aicore__ inline void NarrowForPiece(const Step& step, const Piece& piece) {
+    NarrowTo(StoredAt(step, piece), piece.shape.Span());
   }
 
   __aicore__ inline void StoreForJob() {
@@ -76,6 +80,12 @@ class Column {
  private:
   using BFloat16 = Element<DType::kBFloat16>;
 
+  __aicore__ inline uint32_t StoredAt(const Step& step, const Piece& piece) const {
+    if (at_.holding == Holding::kAsStored) return at_.stored.first + 2 * (step.col + piece.col);
+    const uint32_t bytes = at_.dtype == DType::kFloat32 ? 4 : 2;
+    return at_.stored.first + step.slot * at_.stored.step + bytes * piece.Start();
+  }
+
   template <Direction kDirection, typename U>
   __aicore__ inline void Copy(uint32_t buffer, int64_t offset) {
     Transfer<kDirection>(job_.At<U>(buffer), GlobalAt<U>(job_.addresses.columns[k_])[offset], 1,
@@ -88,7 +98,6 @@ class Column {
     } else {
       Widen(floats, job_.At<BFloat16>(stored), count);
     }
-    VectorBarrier();
   }
 
   __aicore__ inline void NarrowTo(uint32_t stored, uint32_t count) {
@@ -106,7 +115,6 @@ class Column {
   __aicore__ inline void AddOffset(const Local<float>& dst, const Local<float>& src,
                                    uint32_t count) {
     AscendC::Adds(dst, src, at_.offset, static_cast<int32_t>(count));
-    VectorBarrier();
   }
 
   Job& job_;
@@ -122,7 +130,9 @@ __aicore__ inline void AttendToJobColumns(Job& job) {
   if constexpr (k < kDeclared<Program>.column_count) {
     constexpr ColumnOperand kOperand = kDeclared<Program>.columns[k];
     if constexpr (kOperand.flow == (kMoment <= Moment::kWiden ? Flow::kInput : Flow::kOutput)) {
-      if (job.tiling.columns[k].holding == Holding::kPerJob) {
+      const Holding holding = job.tiling.columns[k].holding;
+      if (holding == Holding::kPerJob ||
+          (kMoment == Moment::kLoad && holding == Holding::kAsStored)) {
         Column column(job, k);
         if constexpr (kMoment == Moment::kLoad) column.LoadForJob();
         if constexpr (kMoment == Moment::kWiden) column.WidenForJob(kOperand.absent);
@@ -135,21 +145,21 @@ __aicore__ inline void AttendToJobColumns(Job& job) {
   }
 }
 
-// The same for those with a row for each token, before or after kFunctions run on a step.
+// The same for the others, before or after kFunctions run on a piece.
 template <typename Program, uint32_t kFunctions, bool kBefore, uint32_t k = 0>
-__aicore__ inline void AttendToStepColumns(Job& job, uint32_t slot, uint32_t count) {
+__aicore__ inline void AttendToPieceColumns(Job& job, const Step& step, const Piece& piece) {
   if constexpr (k < kDeclared<Program>.column_count) {
     constexpr ColumnOperand kOperand = kDeclared<Program>.columns[k];
     constexpr bool kIsInput = kOperand.flow == Flow::kInput;
     if constexpr ((kOperand.users & kFunctions) != 0 && (kBefore || !kIsInput)) {
-      if (job.tiling.columns[k].holding == Holding::kPerStep) {
+      if ((job.tiling.per_piece >> k & 1) != 0) {
         Column column(job, k);
-        if constexpr (kIsInput) column.WidenForStep(slot, count);
-        if constexpr (!kIsInput && kBefore) column.Fill(0.0f, count);
-        if constexpr (!kBefore) column.NarrowForStep(slot, count);
+        if constexpr (kIsInput) column.WidenForPiece(step, piece);
+        if constexpr (!kIsInput && kBefore) column.Fill(0.0f, piece.shape.Span());
+        if constexpr (!kBefore) column.NarrowForPiece(step, piece);
       }
     }
-    AttendToStepColumns<Program, kFunctions, kBefore, k + 1>(job, slot, count);
+    AttendToPieceColumns<Program, kFunctions, kBefore, k + 1>(job, step, piece);
   }
 }
 

@@ -23,36 +23,32 @@ class Compute {
   __aicore__ inline void StartTile(const Step& step) {
     const uint32_t rows = job_.ShapeOf(step).rows;
     ZeroAbsentInputs(step, rows);
-    functions_.StartTile(step, rows, &index_.Of(step));
+    functions_.StartTile(step, rows, index_.Of(step).cols);
   }
 
   __aicore__ inline void RunStages(const Step& step) {
     const Shape shape = job_.ShapeOf(step);
-    AttendToStepColumns<Program, kStages, true>(job_, step.slot, shape.Span());
     RunStage<kStage0>(step, shape);
     if constexpr (kHasTwoStages) {
-      functions_.template OverRows<kStage1>(step, shape.rows, Inverse(shape.cols));
+      functions_.template OverRows<kStage1>(step, shape.rows, AsFloat(shape.cols));
       RunStage<kStage1>(step, shape);
     }
-    AttendToStepColumns<Program, kStages, false>(job_, step.slot, shape.Span());
   }
 
   // Once every part of the tile has been through the stages.
   __aicore__ inline void Conclude(const Step& step) {
     const uint32_t rows = job_.ShapeOf(step).rows;
     if constexpr ((kProgram.functions & kStages) != 0) {
-      if (tiling_.parts > 1) MergeParts(step, {rows, tiling_.parts, tiling_.result_pitch});
+      if (tiling_.parts > 1) MergeParts(step, {rows, tiling_.results, tiling_.result_pitch});
     }
     GatherPicked(step, rows);
-    functions_.template OverRows<kMap>(step, rows, Inverse(tiling_.cols));
+    functions_.template OverRows<kMap>(step, rows, AsFloat(tiling_.cols));
     if constexpr (kProgram.has_index) ZeroIgnoredValues(step);
   }
 
   __aicore__ inline void RunMap(const Step& step) {
     const Shape shape = job_.ShapeOf(step);
-    AttendToStepColumns<Program, kMap, true>(job_, step.slot, shape.Span());
-    functions_.template OverElements<kMap>(step, shape, tiling_.parts == 1);
-    AttendToStepColumns<Program, kMap, false>(job_, step.slot, shape.Span());
+    RunOnPieces<kMap>(step, shape);
     if constexpr (kProgram.has_index) ZeroIgnoredRows(step, shape);
   }
 
@@ -65,11 +61,24 @@ class Compute {
   __aicore__ inline static float AsFloat(uint32_t count) {
     return static_cast<float>(static_cast<int32_t>(count));
   }
-  __aicore__ inline static float Inverse(uint32_t count) { return 1.0f / AsFloat(count); }
+
+  template <uint32_t kFunction>
+  __aicore__ inline void RunOnPieces(const Step& step, const Shape& part) {
+    const uint32_t block_pitch = BlockResultsOf(part).pitch;
+    for (Piece piece = {0, 0, part}; piece.row < part.rows;) {
+      piece.shape.rows = Smaller(tiling_.piece_rows, part.rows - piece.row);
+      piece.shape.cols = Smaller(tiling_.piece_cols, part.cols - piece.col);
+      AttendToPieceColumns<Program, kFunction, true>(job_, step, piece);
+      functions_.template OverElements<kFunction>(step, piece, block_pitch);
+      AttendToPieceColumns<Program, kFunction, false>(job_, step, piece);
+      if ((piece.col += piece.shape.cols) == part.cols)
+        piece.col = 0, piece.row += piece.shape.rows;
+    }
+  }
 
   template <uint32_t kStage>
   __aicore__ inline void RunStage(const Step& step, const Shape& shape) {
-    functions_.template OverElements<kStage>(step, shape, false);
+    RunOnPieces<kStage>(step, shape);
     if (tiling_.parts == 1) return reduction_.template ToValues<kStage>(step, shape);
     reduction_.template ToPartResults<kStage>(step, shape);
   }
@@ -78,7 +87,7 @@ class Compute {
     if constexpr (kHasTwoStages) {
       functions_.template Merge<kStage0>(step, parts);
       reduction_.template ToValues<kStage0>(step, parts);
-      functions_.template OverRows<kStage1>(step, parts.rows, Inverse(tiling_.cols));
+      functions_.template OverRows<kStage1>(step, parts.rows, AsFloat(tiling_.cols));
       functions_.template Merge<kStage1>(step, parts);
       reduction_.template ToValues<kStage1>(step, parts);
     } else {

@@ -43,15 +43,16 @@ class StepCopies {
     }
   }
 
-  // The accumulators of `count` parts, from part `first` on.
+  // `count` of each row's results, from result `first` on.
   template <Direction kDirection>
   __aicore__ inline void PartResults(const Step& step, uint32_t first, uint32_t count) {
     constexpr uint32_t kAccumulators = kProgram.accumulator_count;
     const Global<float> gm = GlobalAt<float>(job_.addresses.part_results);
-    const Rows rows{job_.ShapeOf(step).rows, tiling_.parts, tiling_.result_pitch};
+    const Rows rows{job_.ShapeOf(step).rows, tiling_.results, tiling_.result_pitch};
     for (uint32_t i = 0; i != kAccumulators; ++i) {
       const int64_t row = i * tiling_.samples * tiling_.sample_rows + job_.FirstRow(step);
-      CopyRows<kDirection>(job_.PartResults(i, step), gm[row * tiling_.parts + first], count, rows);
+      CopyRows<kDirection>(job_.PartResults(i, step), gm[row * tiling_.results + first], count,
+                           rows);
     }
   }
 

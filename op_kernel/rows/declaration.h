@@ -78,14 +78,18 @@ struct Declaration {
   ColumnOperand columns[kMaxColumns];
   RowValue values[kMaxValues];
   uint32_t value_count = 0;
-  bool has_index = false;  // Each row names one of its columns, or is ignored and gives zeros.
-  uint32_t widest_part = 0;
+  bool has_index = false;    // Each row names one of its columns, or is ignored and gives zeros.
+  uint32_t widest_part = 0;  // Of a program of two stages. The tiling cuts any other as it likes.
+  // An element operand that the stages no longer read once they have written their first temporary.
+  uint32_t replaceable = kMaxElements;
   Needs of_stages, of_map;
+  uint32_t repeated_passes = 0;  // Those that the map adds unless the elements are kept.
 
   // Completed fills in the rest.
   uint32_t functions = 0, column_input_users = 0;
   uint32_t element_count = 0, column_count = 0;
   uint32_t accumulator_count = 0, accumulator[kMaxValues] = {};  // Numbered among themselves.
+  uint32_t most_in_stage = 0, place_in_stage[kMaxValues] = {};   // The same within each stage.
   uint32_t spread_count = 0, spread_place[kMaxValues] = {};      // The same of values with users.
   uint32_t temp_count = 0;
   // The temporaries come first. The map's own operands share buffers with the stages' temporaries.
@@ -130,14 +134,17 @@ constexpr Declaration Completed(Declaration d) {
     if (d.columns[k].flow == Flow::kInput) d.column_input_users |= d.columns[k].users;
     if (d.columns[k].flow == Flow::kOutput) d.has_column_sums = true;
   }
+  uint32_t in_stage[2] = {};
   for (uint32_t k = 0; k < kMaxValues; ++k) {
     const Source source = d.values[k].source;
     if (source == Source::kSum || source == Source::kMaximum) {
       d.accumulator[k] = d.accumulator_count++;
+      d.place_in_stage[k] = in_stage[d.values[k].from == kStage1]++;
     }
     if (d.values[k].users != 0) d.spread_place[k] = d.spread_count++;
     if (source == Source::kAtIndex) d.reads_at_index = true;
   }
+  d.most_in_stage = Larger(in_stage[0], in_stage[1]);
   d.temp_count = Larger(d.of_stages.temps, d.of_map.temps);
   AssignFloatBuffers(d);
   return d;

@@ -1,9 +1,9 @@
-// Runs a program's functions on a step on the 950, each as one register loop. A loop's arguments
+// Runs a program's functions on a piece on the 950, each as one register loop. A loop's arguments
 // can only be numbers and pointers, so the arrays are spelt out.
 #pragma once
 
 #include "op_kernel/rows/index.h"
-#include "op_kernel/rows/part_registers.h"
+#include "op_kernel/rows/operands_registers.h"
 #include "op_kernel/rows/reduction.h"
 
 namespace ascend_kernels::rows {
@@ -12,14 +12,14 @@ template <typename Program, typename T, uint32_t kFunction, bool kSumsColumns>
 __simd_vf__ inline void ElementLoop(__ubuf__ T* e0, __ubuf__ T* e1, __ubuf__ T* e2, __ubuf__ T* e3,
                                     __ubuf__ float* c0, __ubuf__ float* c1, __ubuf__ float* c2,
                                     __ubuf__ float* c3, __ubuf__ float* c4, __ubuf__ float* c5,
-                                    __ubuf__ float* c6, __ubuf__ float* c7, uint32_t per_token,
+                                    __ubuf__ float* c6, __ubuf__ float* c7, uint32_t per_piece,
                                     __ubuf__ float* values, uint32_t value_pitch,
                                     __ubuf__ float* block_results, uint32_t block_results_step,
-                                    __ubuf__ float* indices, float first_col, uint16_t rows,
-                                    uint16_t repeats, uint32_t cols, uint32_t pitch, float o0,
-                                    float o1, float o2, float o3) {
+                                    uint32_t block_pitch, __ubuf__ float* indices, float first_col,
+                                    uint16_t rows, uint16_t repeats, uint32_t cols, uint32_t pitch,
+                                    float o0, float o1, float o2, float o3) {
   constexpr bool kHasIndex = kDeclared<Program>.has_index;
-  Part<Program, T, kSumsColumns> p;
+  Operands<Program, T, kSumsColumns> p;
   p.stored[0] = e0, p.stored[1] = e1, p.stored[2] = e2, p.stored[3] = e3;
   p.column_floats[0] = c0, p.column_floats[1] = c1, p.column_floats[2] = c2;
   p.column_floats[3] = c3, p.column_floats[4] = c4, p.column_floats[5] = c5;
@@ -37,9 +37,9 @@ __simd_vf__ inline void ElementLoop(__ubuf__ T* e0, __ubuf__ T* e1, __ubuf__ T* 
     for (uint16_t i = 0; i < repeats; ++i) {
       lanes::Extent n = reg::UpdateMask<float>(left);
       p.at = row * pitch + i * kLanes;
-      p.block_results = block_results + (row * repeats + i) * kFloatsPerBlock;
+      p.block_results = block_results + row * block_pitch + i * kFloatsPerBlock;
       p.template LoadElements<kFunction>(n);
-      p.template LoadColumns<kFunction>(row * pitch, i * kLanes, per_token);
+      p.template LoadColumns<kFunction>(row * pitch, i * kLanes, per_piece);
       if constexpr (kFunction == kMap) {
         Program::Map(p, n);
         p.StoreOutputs(n);
@@ -58,7 +58,7 @@ __simd_vf__ inline void MergeLoop(__ubuf__ float* parts, uint32_t parts_step,
                                   uint32_t block_results_step, uint16_t rows, uint16_t repeats,
                                   uint32_t cols, uint32_t pitch, float o0, float o1, float o2,
                                   float o3) {
-  Part<Program, float, false> p;
+  Operands<Program, float, false> p;
   p.options[0] = o0, p.options[1] = o1, p.options[2] = o2, p.options[3] = o3;
   p.block_results_step = block_results_step;
   p.one_block = reg::CreateMask<float, reg::MaskPattern::VL8>();
@@ -102,15 +102,16 @@ struct RowValues {
 
   lanes::Floats values[kProgram.value_count];
   float options[kMaxOptions];
-  float inverse_count;
+  float count, inverse_count;
 };
 
 template <typename Program, uint32_t kNext>
 __simd_vf__ inline void RowLoop(__ubuf__ float* values, uint32_t value_pitch, uint16_t repeats,
-                                float inverse_count, float o0, float o1, float o2, float o3) {
+                                float count, float inverse_count, float o0, float o1, float o2,
+                                float o3) {
   RowValues<Program> r;
   r.options[0] = o0, r.options[1] = o1, r.options[2] = o2, r.options[3] = o3;
-  r.inverse_count = inverse_count;
+  r.count = count, r.inverse_count = inverse_count;
   lanes::Extent all = reg::CreateMask<float, reg::MaskPattern::ALL>();
   for (uint16_t i = 0; i < repeats; ++i) {
     r.Load(values + i * kLanes, value_pitch);
@@ -131,22 +132,21 @@ class Functions {
  public:
   __aicore__ inline explicit Functions(Job& job) : job_(job), tiling_(job.tiling) {}
 
-  __aicore__ inline void StartTile(const Step& /*step*/, uint32_t rows,
-                                   const TileIndices* indices) {
+  __aicore__ inline void StartTile(const Step& /*step*/, uint32_t rows, const int32_t* indices) {
     if constexpr (kProgram.has_index) {
       for (uint32_t row = 0; row < rows; ++row) {
         AscendC::Duplicate(job_.At(tiling_.ub.indices)[row * kFloatsPerBlock],
-                           static_cast<float>(indices->cols[row]), int32_t{kFloatsPerBlock});
+                           static_cast<float>(indices[row]), int32_t{kFloatsPerBlock});
       }
     }
   }
 
   template <uint32_t kFunction>
-  __aicore__ inline void OverElements(const Step& step, const Shape& shape, bool /*widened*/) {
+  __aicore__ inline void OverElements(const Step& step, const Piece& piece, uint32_t block_pitch) {
     if constexpr (kProgram.has_column_sums) {
-      if (tiling_.sums_columns != 0) return Loop<kFunction, true>(step, shape);
+      if (tiling_.sums_columns != 0) return Loop<kFunction, true>(step, piece, block_pitch);
     }
-    Loop<kFunction, false>(step, shape);
+    Loop<kFunction, false>(step, piece, block_pitch);
   }
 
   template <uint32_t kStage>
@@ -161,10 +161,10 @@ class Functions {
   }
 
   template <uint32_t kNext>
-  __aicore__ inline void OverRows(const Step& step, uint32_t rows, float inverse_count) {
+  __aicore__ inline void OverRows(const Step& step, uint32_t rows, float count) {
     const float* options = tiling_.options;
-    asc_vf_call<RowLoop<Program, kNext>>(Values(step), tiling_.value_pitch, Repeats(rows),
-                                         inverse_count, options[0], options[1], options[2],
+    asc_vf_call<RowLoop<Program, kNext>>(Values(step), tiling_.value_pitch, Repeats(rows), count,
+                                         1.0f / count, options[0], options[1], options[2],
                                          options[3]);
   }
 
@@ -180,23 +180,28 @@ class Functions {
   __aicore__ inline __ubuf__ float* Values(const Step& step) {
     return lanes::AddressOf(job_.Value(0, step));
   }
-  __aicore__ inline __ubuf__ T* Stored(uint32_t input, const Step& step) {
-    return lanes::AddressOf(job_.At<T>(tiling_.ub.slots[input], step.slot));
+  __aicore__ inline __ubuf__ T* Stored(uint32_t input, const Step& step, const Piece& piece) {
+    return lanes::AddressOf(job_.At<T>(tiling_.ub.slots[input], step.slot)) + piece.Start();
   }
-  __aicore__ inline __ubuf__ float* Column(uint32_t k, const Step& step) {
-    const uint32_t is_per_job = ~tiling_.per_token >> k & 1;
-    return Floats(tiling_.columns[k].floats) + is_per_job * step.col;
+  __aicore__ inline __ubuf__ float* Column(uint32_t k, uint32_t col) {
+    const uint32_t is_per_job = ~tiling_.per_piece >> k & 1;
+    return Floats(tiling_.columns[k].floats) + is_per_job * col;
   }
 
   template <uint32_t kFunction, bool kSumsColumns>
-  __aicore__ inline void Loop(const Step& step, const Shape& shape) {
+  __aicore__ inline void Loop(const Step& step, const Piece& piece, uint32_t block_pitch) {
     const float* options = tiling_.options;
+    const Shape& shape = piece.shape;
+    const uint32_t col = step.col + piece.col;
     asc_vf_call<ElementLoop<Program, T, kFunction, kSumsColumns>>(
-        Stored(0, step), Stored(1, step), Stored(2, step), Stored(3, step), Column(0, step),
-        Column(1, step), Column(2, step), Column(3, step), Column(4, step), Column(5, step),
-        Column(6, step), Column(7, step), tiling_.per_token, Values(step), tiling_.value_pitch,
-        Floats(tiling_.ub.block_results), tiling_.block_results_step, Floats(tiling_.ub.indices),
-        static_cast<float>(static_cast<int32_t>(job_.first_col + step.col)),
+        Stored(0, step, piece), Stored(1, step, piece), Stored(2, step, piece),
+        Stored(3, step, piece), Column(0, col), Column(1, col), Column(2, col), Column(3, col),
+        Column(4, col), Column(5, col), Column(6, col), Column(7, col), tiling_.per_piece,
+        Values(step) + piece.row, tiling_.value_pitch,
+        Floats(tiling_.ub.block_results) + piece.row * block_pitch + piece.col / kFloatsPerBlock,
+        tiling_.block_results_step, block_pitch,
+        Floats(tiling_.ub.indices) + piece.row * kFloatsPerBlock,
+        static_cast<float>(static_cast<int32_t>(job_.first_col + col)),
         static_cast<uint16_t>(shape.rows), Repeats(shape.cols), shape.cols, shape.pitch, options[0],
         options[1], options[2], options[3]);
   }

@@ -1,7 +1,7 @@
-// Runs a program's functions on a step, where the vector unit works from UB to UB.
+// Runs a program's functions on a piece, where the vector unit works from UB to UB.
 #pragma once
 
-#include "op_kernel/rows/part_ub.h"
+#include "op_kernel/rows/operands_ub.h"
 
 namespace ascend_kernels::rows {
 
@@ -14,30 +14,32 @@ class Functions {
     VectorBarrier();
     p_.options = r_.options = tiling_.options;
     p_.sums_columns = tiling_.sums_columns != 0;
-    p_.block_results = job.At(tiling_.ub.block_results);
+    // Rows of float32 are computed on in their slots.
+    p_.is_kept = kWidens ? tiling_.keeps_floats != 0 : tiling_.functions == kProgram.functions;
     p_.block_results_step = tiling_.block_results_step;
     p_.counts = job.At(tiling_.ub.part_counts);
     BindTemps();
   }
 
-  __aicore__ inline void StartTile(const Step& step, uint32_t rows, const TileIndices* indices) {
-    p_.indices = indices;
+  __aicore__ inline void StartTile(const Step& step, uint32_t rows, const int32_t* indices) {
+    indices_ = indices;
     BindValues(step);
     SpreadValues<kStages | kMap, true>(rows);
   }
 
-  // A step that is `widened` has had a stage run on it, and nothing has come between.
+  // `block_pitch` is that of the whole part's block results.
   template <uint32_t kFunction>
-  __aicore__ inline void OverElements(const Step& step, const Shape& shape, bool widened) {
-    p_.shape = shape;
-    p_.first_col = static_cast<int32_t>(job_.first_col + step.col);
-    lanes::Extent n{static_cast<int32_t>(shape.Span()), ones_};
-    BindColumns(step);
-    BindElements<kFunction>(step, widened, n);
-    if constexpr (kWidens) VectorBarrier();
+  __aicore__ inline void OverElements(const Step& step, const Piece& piece, uint32_t block_pitch) {
+    BindPiece(piece, block_pitch);
+    p_.indices = indices_ + piece.row;
+    p_.first_col = static_cast<int32_t>(job_.first_col + step.col + piece.col);
+    lanes::Extent n{static_cast<int32_t>(piece.shape.Span()), ones_};
+    BindColumns(step.col + piece.col);
+    BindElements<kFunction>(step, piece.Start(), n);
+    VectorBarrier();
     if constexpr (kFunction == kMap) {
       Program::Map(p_, n);
-      NarrowOutputs(step, shape.Span());
+      NarrowOutputs(step, piece);
     } else {
       Program::template Stage<kFunction>(p_, n);
     }
@@ -45,7 +47,7 @@ class Functions {
 
   template <uint32_t kStage>
   __aicore__ inline void Merge(const Step& step, const Shape& shape) {
-    p_.shape = shape;
+    BindPiece({0, 0, shape}, BlockResultsOf(shape).pitch);
     BindParts(step);
     lanes::Extent n{static_cast<int32_t>(shape.Span()), ones_};
     Program::template Merge<kStage>(p_, n);
@@ -53,9 +55,9 @@ class Functions {
 
   // Between if kNext is kStage1, and Conclude if it is kMap.
   template <uint32_t kNext>
-  __aicore__ inline void OverRows(const Step& /*step*/, uint32_t rows, float inverse_count) {
+  __aicore__ inline void OverRows(const Step& /*step*/, uint32_t rows, float count) {
     lanes::Extent n{static_cast<int32_t>(WholeRepeats(rows)), ones_};
-    r_.inverse_count = inverse_count;
+    r_.count = count, r_.inverse_count = 1.0f / count;
     if constexpr (kNext == kStage1) {
       Program::Between(r_, n);
     } else {
@@ -71,7 +73,7 @@ class Functions {
   struct RowValues {
     lanes::Floats values[kProgram.value_count];
     const float* options;
-    float inverse_count;
+    float count, inverse_count;
   };
 
   __aicore__ inline Local<float> FloatBuffer(uint32_t i) { return job_.At(tiling_.ub.floats[i]); }
@@ -87,16 +89,33 @@ class Functions {
     }
   }
 
+  template <uint32_t kValue>
+  __aicore__ inline Local<float> BlocksOf() {
+    constexpr uint32_t kPlace = kProgram.spread_place[kValue];
+    const uint32_t floats = PadToBlock<float>(tiling_.tile_rows) * kFloatsPerBlock;
+    return job_.At(tiling_.ub.value_blocks)[kPlace * floats];
+  }
+
   template <uint32_t k = 0>
   __aicore__ inline void BindValues(const Step& step) {
     if constexpr (k < kProgram.value_count) {
       r_.values[k] = job_.Value(k, step);
-      if constexpr (kProgram.values[k].users != 0) {
-        constexpr uint32_t kPlace = kProgram.spread_place[k];
-        const uint32_t floats = PadToBlock<float>(tiling_.tile_rows) * kFloatsPerBlock;
-        p_.values[k] = {job_.At(tiling_.ub.value_blocks)[kPlace * floats], &p_.shape};
-      }
       BindValues<k + 1>(step);
+    }
+  }
+
+  template <uint32_t k = 0>
+  __aicore__ inline void BindPiece(const Piece& piece, uint32_t block_pitch) {
+    if constexpr (k < kProgram.value_count) {
+      if constexpr (kProgram.values[k].users != 0) {
+        p_.values[k] = {BlocksOf<k>()[piece.row * kFloatsPerBlock], &p_.shape};
+      }
+      BindPiece<k + 1>(piece, block_pitch);
+    } else {
+      p_.shape = piece.shape;
+      p_.block_results =
+          job_.At(tiling_.ub.block_results)[piece.row * block_pitch + piece.col / kFloatsPerBlock];
+      p_.block_results_pitch = block_pitch;
     }
   }
 
@@ -110,38 +129,37 @@ class Functions {
   }
 
   template <uint32_t k = 0>
-  __aicore__ inline void BindColumns(const Step& step) {
+  __aicore__ inline void BindColumns(uint32_t col) {
     if constexpr (k < kProgram.column_count) {
-      const ColumnTiling& column = tiling_.columns[k];
-      const Local<float> floats = job_.At(column.floats);
-      if (column.holding == Holding::kPerJob) {
-        p_.columns[k] = {floats[step.col], tiling_.column_copies * tiling_.pitch};
+      const Local<float> floats = job_.At(tiling_.columns[k].floats);
+      if ((tiling_.per_piece >> k & 1) == 0) {
+        p_.columns[k] = {floats[col], tiling_.column_copies * tiling_.pitch};
       } else {
-        p_.columns[k] = {floats, tiling_.tile_rows * tiling_.pitch};
+        p_.columns[k] = {floats, tiling_.piece_rows * tiling_.pitch};
       }
-      BindColumns<k + 1>(step);
+      BindColumns<k + 1>(col);
     }
   }
 
   template <uint32_t kFunction, uint32_t k = 0>
-  __aicore__ inline void BindElements(const Step& step, bool widened, lanes::Extent& n) {
+  __aicore__ inline void BindElements(const Step& step, uint32_t start, lanes::Extent& n) {
     if constexpr (k < kProgram.element_count) {
       constexpr ElementOperand kOperand = kProgram.elements[k];
       // The first stage widens for both.
       if constexpr (kFunction != kStage1 &&
                     (kOperand.users & (kFunction == kMap ? kMap : kStages)) != 0) {
-        const Local<T> stored = Stored(kOperand.over, step);
+        const Local<T> stored = Stored(kOperand.over, step)[start];
         const Local<float> floats = FloatBuffer(kOperand.float_buffer);
         if constexpr (kOperand.flow == Flow::kRoundedSum && kFunction == kStage0) {
-          AddAndRound(stored, Stored(kOperand.addend, step), floats, n);
+          AddAndRound(stored, Stored(kOperand.addend, step)[start], floats, n);
         }
         p_.elements[k] = ResultFor(stored, floats);
         if constexpr (kWidens && kOperand.flow != Flow::kOutput) {
-          const bool is_there = widened && (kOperand.users & kStages) != 0;
+          const bool is_there = kFunction == kMap && (kOperand.users & kStages) != 0 && p_.is_kept;
           if (!is_there) Widen(floats, stored, static_cast<uint32_t>(n.count));
         }
       }
-      BindElements<kFunction, k + 1>(step, widened, n);
+      BindElements<kFunction, k + 1>(step, start, n);
     }
   }
 
@@ -161,14 +179,14 @@ class Functions {
   }
 
   template <uint32_t k = 0>
-  __aicore__ inline void NarrowOutputs(const Step& step, uint32_t count) {
+  __aicore__ inline void NarrowOutputs(const Step& step, const Piece& piece) {
     if constexpr (k < kProgram.element_count) {
       constexpr ElementOperand kOperand = kProgram.elements[k];
       if constexpr (kWidens && kOperand.flow == Flow::kOutput) {
-        Narrow(Stored(kOperand.over, step), p_.elements[k], count);
+        Narrow(Stored(kOperand.over, step)[piece.Start()], p_.elements[k], piece.shape.Span());
         VectorBarrier();
       }
-      NarrowOutputs<k + 1>(step, count);
+      NarrowOutputs<k + 1>(step, piece);
     }
   }
 
@@ -179,7 +197,7 @@ class Functions {
       constexpr bool kSpreads = (kProgram.values[k].users & kUsers) != 0 &&
                                 (kProgram.values[k].flow == Flow::kInput) == kInputs;
       if constexpr (kSpreads) {
-        AscendC::Brcb(p_.values[k].blocks, r_.values[k],
+        AscendC::Brcb(BlocksOf<k>(), r_.values[k],
                       static_cast<uint8_t>(StepsToCover(rows, kFloatsPerBlock)),
                       AscendC::BrcbRepeatParams(1, 8));
       }
@@ -192,7 +210,8 @@ class Functions {
   Job& job_;
   const Tiling& tiling_;
   const Local<float> ones_;
-  Part<Program> p_;
+  const int32_t* indices_ = nullptr;
+  Operands<Program> p_;
   RowValues r_;
 };
 

@@ -29,6 +29,13 @@ struct Step {
   uint32_t turn;       // and tiles take the turns.
 };
 
+struct Piece {
+  uint32_t row, col;  // Where it starts in its part.
+  Shape shape;
+
+  __aicore__ inline uint32_t Start() const { return row * shape.pitch + col; }
+};
+
 // A row's place along each axis of the grid.
 struct Position {
   int64_t along[kAxes];

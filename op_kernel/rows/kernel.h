@@ -107,7 +107,8 @@ class Kernel {
 
   __aicore__ inline void StoreRowResults(const Step& step) {
     if (tiling_.launch == Launch::kFirst) {
-      copies_.template PartResults<Direction::kStore>(step, job_.first_col / tiling_.part_cols, 1);
+      copies_.template PartResults<Direction::kStore>(step, job_.first_col / tiling_.result_cols,
+                                                      StepsToCover(job_.cols, tiling_.result_cols));
     } else if (job_.first_col == 0 && step.functions == tiling_.functions) {
       copies_.template Values<Direction::kStore>(step);
     }

@@ -62,7 +62,7 @@ class Loader {
     if (job_.StartsTile(next_)) {
       copies_.template Values<Direction::kLoad>(next_);
       if (tiling_.launch == Launch::kSecond) {
-        copies_.template PartResults<Direction::kLoad>(next_, 0, tiling_.parts);
+        copies_.template PartResults<Direction::kLoad>(next_, 0, tiling_.results);
       }
       if constexpr (kProgram.has_index) {
         index_.Read(next_);

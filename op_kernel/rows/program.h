@@ -14,10 +14,13 @@
 // `p` has `elements`, `columns`, `values`, `temps` and `options`, all in float32. A column or a
 // value can only be the second source of Add, Sub or Mul. An element operand may be overwritten by
 // the last function that reads it, and an output may be the same buffer as the input it replaces.
-// Nothing that a function leaves in `p` reaches the next one.
+// If `p.is_kept`, the map finds the elements as the stages left them, and need not repeat a step
+// that they took in place. Nothing else that a function leaves in `p` reaches the next one.
 //
-// `r` has `values`, `options`, and `inverse_count`, which is one over the number of terms. Of
-// what Between writes, only outputs and values with users reach Conclude.
+// `r` has `values`, `options`, and the `count` of terms with its `inverse_count`. Of what Between
+// writes, only outputs and values with users reach Conclude.
+//
+// No function does arithmetic on an option: on the 950 it runs where floats are only in registers.
 #pragma once
 
 #include "op_kernel/common/lanes.h"
@@ -29,26 +32,26 @@
 
 namespace ascend_kernels::rows {
 
-template <uint32_t kValue, typename Part>
-ASCEND_FORMULA void Accumulate(Part& p, lanes::Floats& term, lanes::Extent& n) {
+template <uint32_t kValue, typename Operands>
+ASCEND_FORMULA void Accumulate(Operands& p, lanes::Floats& term, lanes::Extent& n) {
   p.template Accumulate<kValue>(term, n);
 }
 
 // Only where `p.sums_columns`: a call that wants none of the column sums skips their terms.
-template <uint32_t kColumn, typename Part>
-ASCEND_FORMULA void AddDown(Part& p, lanes::Floats& term, lanes::Extent& n) {
+template <uint32_t kColumn, typename Operands>
+ASCEND_FORMULA void AddDown(Operands& p, lanes::Floats& term, lanes::Extent& n) {
   p.template AddDown<kColumn>(term, n);
 }
 
 // Adds the row's value to the element at the row's index.
-template <uint32_t kValue, typename Part>
-ASCEND_FORMULA void AddAtIndex(Part& p, lanes::Floats& x, lanes::Extent& n) {
+template <uint32_t kValue, typename Operands>
+ASCEND_FORMULA void AddAtIndex(Operands& p, lanes::Floats& x, lanes::Extent& n) {
   p.template AddAtIndex<kValue>(x, n);
 }
 
 // Replaces the element at the row's index, and all after it.
-template <typename Part>
-ASCEND_FORMULA void FillFromIndex(Part& p, lanes::Floats& x, float filling, lanes::Extent& n) {
+template <typename Operands>
+ASCEND_FORMULA void FillFromIndex(Operands& p, lanes::Floats& x, float filling, lanes::Extent& n) {
   p.FillFromIndex(x, filling, n);
 }
 

@@ -1,5 +1,6 @@
-// Finishes a stage's accumulators, in a tree that depends on nothing but the number of terms. The
-// stage itself has reduced each block of 8 terms. Groups of 64 results follow, until one is left.
+// Finishes a stage's accumulators, in a tree that depends on nothing but the row's length, so that
+// a row's result does not depend on its batch. The stage itself has reduced each block of 8 terms.
+// Groups of 64 results follow, until one is left.
 #pragma once
 
 #include "op_kernel/rows/strided_calls.h"
@@ -15,6 +16,28 @@ __aicore__ inline Shape BlockResultsOf(const Shape& terms) {
 __aicore__ inline Shape GroupResultsOf(const Shape& terms) {
   const uint32_t groups = StepsToCover(terms.cols, kLanes);
   return {terms.rows, groups, PadToBlock<float>(groups)};
+}
+
+// Reduces each 8 columns of `src` to one of `dst`. The caller puts a barrier after it.
+template <Source kSource>
+__aicore__ inline void ReduceBlocks(const Local<float>& dst, uint32_t dst_pitch,
+                                    const Local<float>& src, const Shape& given) {
+  // Rows of whole repeats continue each other, and so do their results.
+  const bool joined = given.cols == given.pitch && given.cols == dst_pitch * kFloatsPerBlock;
+  const Shape shape = joined ? Shape{1, given.rows * given.cols, 0} : given;
+  for (auto call = CallsOver(shape); call.Next();) {
+    const Local<float> to = dst[call.row * dst_pitch + call.col / kFloatsPerBlock];
+    const Local<float> from = src[call.row * shape.pitch + call.col];
+    const auto lanes = static_cast<int32_t>(call.lanes),
+               repeats = static_cast<int32_t>(call.repeats);
+    const auto to_step = static_cast<int32_t>(call.down ? dst_pitch / kFloatsPerBlock : 1);
+    const auto from_step = static_cast<int32_t>(call.repeat_blocks);
+    if constexpr (kSource == Source::kSum) {
+      AscendC::BlockReduceSum(to, from, repeats, lanes, to_step, 1, from_step);
+    } else {
+      AscendC::BlockReduceMax(to, from, repeats, lanes, to_step, 1, from_step);
+    }
+  }
 }
 
 // Reduces each 64 columns of `src` to one of `dst`. The caller puts a barrier after it.
@@ -48,10 +71,6 @@ class Reduction {
  public:
   __aicore__ inline explicit Reduction(Job& job) : job_(job), tiling_(job.tiling) {}
 
-  __aicore__ inline Local<float> BlockResults(uint32_t accumulator) {
-    return job_.At(tiling_.ub.block_results)[accumulator * tiling_.block_results_step];
-  }
-
   // From the block results of a row's only part, or of a merge, to the row's values.
   template <uint32_t kStage>
   __aicore__ inline void ToValues(const Step& step, const Shape& terms) {
@@ -61,6 +80,12 @@ class Reduction {
   // The same to the part's place among the results. A later stage needs them as values too.
   template <uint32_t kStage>
   __aicore__ inline void ToPartResults(const Step& step, const Shape& terms) {
+    if (tiling_.result_cols == kGroupCols) {
+      // Parts of any width then give the same tree.
+      Reduce<kStage, Level::kBlocks, Level::kParts>(step, BlockResultsOf(terms),
+                                                    step.col / kGroupCols, tiling_.result_pitch);
+      return VectorBarrier();
+    }
     constexpr bool kHasLaterStage = kStage == kStage0 && (kProgram.functions & kStage1) != 0;
     Finish<kStage, Level::kBlocks, kHasLaterStage, true>(step, BlockResultsOf(terms));
   }
@@ -75,14 +100,15 @@ class Reduction {
 
   template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
   __aicore__ inline void Finish(const Step& step, const Shape& shape) {
-    if constexpr (kFrom != Level::kGroups) {
-      if (shape.cols > kLanes) {
-        const Shape groups = GroupResultsOf(shape);
-        Reduce<kStage, kFrom, Level::kGroups>(step, shape, 0, groups.pitch);
-        VectorBarrier();
-        return Finish<kStage, Level::kGroups, kToValues, kToParts>(step, groups);
-      }
-    }
+    if (shape.cols <= kLanes) return LastLevel<kStage, kFrom, kToValues, kToParts>(step, shape);
+    const Shape groups = GroupResultsOf(shape);
+    Reduce<kStage, kFrom, Level::kGroups>(step, shape, 0, groups.pitch);
+    VectorBarrier();
+    LastLevel<kStage, Level::kGroups, kToValues, kToParts>(step, groups);
+  }
+
+  template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
+  __aicore__ inline void LastLevel(const Step& step, const Shape& shape) {
     if constexpr (kToValues) Reduce<kStage, kFrom, Level::kValues>(step, shape, 0, 1);
     if constexpr (kToParts) {
       Reduce<kStage, kFrom, Level::kParts>(step, shape, step.col / tiling_.part_cols,
@@ -106,11 +132,13 @@ class Reduction {
 
   template <Level kLevel, uint32_t kValue>
   __aicore__ inline Local<float> Buffer(const Step& step) {
-    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue];
-    if constexpr (kLevel == Level::kBlocks) return BlockResults(kAccumulator);
+    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue],
+                       kPlace = kProgram.place_in_stage[kValue];
     if constexpr (kLevel == Level::kParts) return job_.PartResults(kAccumulator, step);
     if constexpr (kLevel == Level::kValues) return job_.Value(kValue, step);
-    return job_.At(tiling_.ub.group_results)[kAccumulator * tiling_.group_results_step];
+    if constexpr (kLevel == Level::kBlocks)
+      return job_.At(tiling_.ub.block_results)[kPlace * tiling_.block_results_step];
+    return job_.At(tiling_.ub.group_results)[kPlace * tiling_.group_results_step];
   }
 
   Job& job_;

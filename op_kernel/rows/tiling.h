@@ -1,19 +1,19 @@
 // How the host cuts the rows, and where it puts them in UB. Shared by host and device code.
 //
-//               part 0      part 1     part 2
-//            +-----------+-----------+--------+
-//   sample 0 |           |           |        |  tile 0, of band 0
-//            +-----------+-----------+--------+
-//            |           |  a step   |        |  tile 1, of band 1
-//            +-----------+-----------+--------+
-//            |           |           |        |  tile 2, of band 0
-//            +===========+===========+========+
-//   sample 1 |           |           |        |  tile 0, of band 0
+//                part 0          part 1
+//            +-------+-------+-------+----+
+//   sample 0 |       :       |       :    |  tile 0, in band 0
+//            +-------+-------+-------+----+
+//            | piece : piece |       :    |  tile 1, in band 1
+//            +-------+-------+-------+----+
+//            |       :       |       :    |  tile 2, in band 0
+//            +=======+=======+=======+====+
+//   sample 1 |       :       |       :    |  tile 0, in band 0
 //
 // A sample is the rows that share their column operands. A tile is some consecutive rows of one.
-// A step is one part of one tile: it is loaded into a slot of UB, and computed at once. The parts
-// depend only on the program and the rows' length, so a row's result does not depend on its batch.
-// A core takes one job at a time: a band of a sample, either at full width or in one part.
+// A part of a tile is what one step loads into a slot of UB. It is large, since memory is faster
+// with long copies. A piece is what one instruction covers. It may be smaller, since its floats
+// take more room. A core takes one job at a time: a band, either at full width or in one part.
 #pragma once
 
 #include "op_kernel/common/dtype.h"
@@ -28,6 +28,7 @@ constexpr uint32_t kAxes = 5;
 constexpr uint32_t kStrided = kMaxElements + kMaxColumns;
 // A kernel has six flags of each kind. The column operands take one, and each slot takes one.
 constexpr uint32_t kMaxSlots = 5;
+constexpr uint32_t kGroupCols = 512;      // The terms under the first two levels of a row's tree.
 constexpr uint32_t kMaxIndexedRows = 64;  // In a tile, so that one mask names the ignored ones.
 
 // Cores never wait for each other, since that needs them all resident. Where they share a row's
@@ -40,9 +41,10 @@ struct Buffers {
 };
 
 enum class Holding : uint16_t {
-  kNone,     // This launch does not use the operand.
-  kPerJob,   // Its floats stay in UB for a whole job.
-  kPerStep,  // It has a row for each token, which travels with the elements.
+  kNone,      // This launch does not use the operand.
+  kPerJob,    // Its floats stay in UB for a whole job.
+  kAsStored,  // It stays in its 16 bits, which take less room, and each piece widens its columns.
+  kPerStep,   // It has a row for each token, which travels with the elements.
 };
 
 struct ColumnTiling {
@@ -77,13 +79,17 @@ struct Tiling {
   uint32_t jobs_across;  // A band's jobs: 1, or one for each part.
   uint32_t job_cols;
   uint32_t tile_rows, pitch;
+  uint32_t piece_rows, piece_cols;  // A piece of several rows has the part's whole width.
+  uint32_t keeps_floats;            // A tile is one piece, so the map need not widen it again.
+  // A row in several parts leaves this many results to merge, each of `result_cols` columns.
+  uint32_t results, result_cols;
   uint32_t slots, turns;
   Launch launch;
   // The functions that a tile's first steps run. If they include stages and the map, its parts stay
   // in their slots between the two. If `rereads`, they are loaded again for the map, from L2.
   uint32_t functions, rereads;
   uint32_t bypass_l2, sums_columns;
-  uint32_t per_token;      // A bit for each column operand that is held for a step.
+  uint32_t per_piece;      // A bit for each column operand whose floats are those of one piece.
   uint32_t value_tensors;  // A bit for each value that has one.
   // Short rows' column inputs are repeated this often, so that one instruction covers several rows.
   uint32_t column_copies;
@@ -101,7 +107,7 @@ struct KernelArguments {
   uint8_t* columns[kMaxColumns];  // A sum that several jobs share is [bands, samples, cols].
   uint8_t* values[kMaxValueTensors];
   uint8_t* index;
-  uint8_t* part_results;  // [accumulators, rows, parts]
+  uint8_t* part_results;  // [accumulators, rows, results]
   DType dtype;
   uint32_t variant;
   uint32_t cores;

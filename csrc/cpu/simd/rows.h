@@ -3,7 +3,7 @@
 #pragma once
 
 #include "csrc/cpu/row_kernels.h"
-#include "csrc/cpu/simd/row_part.h"
+#include "csrc/cpu/simd/row_operands.h"
 #include "csrc/cpu/simd/table.h"
 
 #define ASCEND_CPU_ROW_PROGRAM(...) \
@@ -26,7 +26,7 @@ class RowLoop {
  private:
   using Flow = rows::Flow;
   using Source = rows::Source;
-  using Part = RowPart<Program, kSumsColumns>;
+  using Operands = RowOperands<Program, kSumsColumns>;
   static constexpr rows::Declaration kProgram = rows::kDeclared<Program>;
   static constexpr uint32_t kValues = kProgram.value_count, kElements = kProgram.element_count;
   // A float32 lane takes this many packs' terms, so that the error does not grow with the row.
@@ -39,7 +39,7 @@ class RowLoop {
     });
     ForEach<rows::kMaxOptions>([&](auto k)
                                    ASCEND_INLINE_LAMBDA { r_.options[k] = run.options[k]; });
-    r_.inverse_count = 1.0f / run.cols;
+    r_.count = static_cast<float>(run.cols), r_.inverse_count = 1.0f / r_.count;
     if constexpr (kProgram.has_index) index_ = run.indices[row];
   }
 
@@ -56,7 +56,7 @@ class RowLoop {
     WriteValues();
     if constexpr ((kProgram.functions & rows::kMap) != 0) {
       ForEachPack(run_.cols, [&](auto at) ASCEND_INLINE_LAMBDA {
-        Part first = r_, second = r_;
+        Operands first = r_, second = r_;
         RunPack<rows::kMap>(at, first, second);
       });
     }
@@ -108,7 +108,7 @@ class RowLoop {
     double totals[kValues];
     Floats lanes[kValues];
     const auto take = [&](auto at) ASCEND_INLINE_LAMBDA {
-      Part first = r_, second = r_;
+      Operands first = r_, second = r_;
       RunPack<kStage>(at, first, second);
       ForEachAccumulator<kStage>([&](auto k, auto combine, float identity) ASCEND_INLINE_LAMBDA {
         const Floats a = at.OrElse(first.terms[k], first.lane_columns, identity);
@@ -136,7 +136,7 @@ class RowLoop {
 
   // Runs a function on both vectors of a pack.
   template <uint32_t kFunction, typename At>
-  ASCEND_INLINE void RunPack(At at, Part& first, Part& second) {
+  ASCEND_INLINE void RunPack(At at, Operands& first, Operands& second) {
     first.lane_columns = LaneColumns<T, 0>(), second.lane_columns = LaneColumns<T, 1>();
     first.index = second.index = static_cast<int32_t>(index_ - at.column);
     ForEach<kElements>([&](auto k) ASCEND_INLINE_LAMBDA {
@@ -202,7 +202,7 @@ class RowLoop {
   char* elements_[kElements];
   const char* next_[kElements];
   int64_t index_ = 0;
-  Part r_{};
+  Operands r_{};
 };
 
 template <typename Program>

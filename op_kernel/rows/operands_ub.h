@@ -1,4 +1,4 @@
-// The `p` of program.h where the vector unit works from UB to UB: each member is a whole step.
+// The `p` of program.h where the vector unit works from UB to UB: each member is a whole piece.
 #pragma once
 
 #include "op_kernel/rows/index.h"
@@ -8,30 +8,14 @@
 namespace ascend_kernels::rows {
 
 template <typename Program>
-struct Part {
+struct Operands {
   static constexpr Declaration kProgram = kDeclared<Program>;
 
   template <uint32_t kValue>
   __aicore__ inline void Accumulate(lanes::Floats& term, lanes::Extent& n) {
-    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue];
-    const uint32_t pitch = BlockResultsOf(shape).pitch;
-    // Rows of whole repeats continue each other, and so do their results.
-    const bool joined = shape.cols == pitch * kFloatsPerBlock && shape.cols == shape.pitch;
-    const Shape terms = joined ? Shape{1, shape.rows * shape.cols, 0} : shape;
-    for (auto call = CallsOver(terms); call.Next();) {
-      const Local<float> to = block_results[kAccumulator * block_results_step + call.row * pitch +
-                                            call.col / kFloatsPerBlock];
-      const Local<float> from = term[call.row * terms.pitch + call.col];
-      const auto repeats = static_cast<int32_t>(call.repeats);
-      const auto to_step = static_cast<int32_t>(call.down ? pitch / kFloatsPerBlock : 1);
-      const auto from_step = static_cast<int32_t>(call.repeat_blocks);
-      const auto count = static_cast<int32_t>(call.lanes);
-      if constexpr (kProgram.values[kValue].source == Source::kSum) {
-        AscendC::BlockReduceSum(to, from, repeats, count, to_step, 1, from_step);
-      } else {
-        AscendC::BlockReduceMax(to, from, repeats, count, to_step, 1, from_step);
-      }
-    }
+    constexpr uint32_t kPlace = kProgram.place_in_stage[kValue];
+    ReduceBlocks<kProgram.values[kValue].source>(block_results[kPlace * block_results_step],
+                                                 block_results_pitch, term, shape);
     lanes::EndPass(n);
   }
 
@@ -43,7 +27,7 @@ struct Part {
   template <uint32_t kValue>
   __aicore__ inline void AddAtIndex(lanes::Floats& x, lanes::Extent& n) {
     for (uint32_t row = 0; row < shape.rows; ++row) {
-      const auto col = static_cast<uint32_t>(indices->cols[row] - first_col);
+      const auto col = static_cast<uint32_t>(indices[row] - first_col);
       if (col >= shape.cols) continue;
       const Local<float> block = x[row * shape.pitch + col - col % kFloatsPerBlock];
       uint64_t mask[2] = {uint64_t{1} << col % kFloatsPerBlock, 0};
@@ -55,7 +39,7 @@ struct Part {
 
   __aicore__ inline void FillFromIndex(lanes::Floats& x, float filling, lanes::Extent& n) {
     for (uint32_t row = 0; row < shape.rows; ++row) {
-      const int32_t own = indices->cols[row] - first_col;
+      const int32_t own = indices[row] - first_col;
       const auto col = static_cast<uint32_t>(own < 0 ? 0 : own);
       if (col >= shape.cols) continue;
       const uint32_t lane = col % kFloatsPerBlock, next = col - lane + kFloatsPerBlock;
@@ -74,12 +58,12 @@ struct Part {
   lanes::PerRow values[kProgram.value_count];
   lanes::Floats parts[kProgram.value_count], counts;
   const float* options;
-  bool sums_columns;
+  bool sums_columns, is_kept;
 
   Shape shape;
   Local<float> block_results;
-  uint32_t block_results_step;
-  const TileIndices* indices;
+  uint32_t block_results_step, block_results_pitch;
+  const int32_t* indices;
   int32_t first_col;
 };
 

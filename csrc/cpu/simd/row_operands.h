@@ -22,9 +22,9 @@ ASCEND_INLINE void ForEach(Visit visit) {
 }
 
 template <typename Program, bool kSumsColumns>
-struct RowPart {
+struct RowOperands {
   static constexpr rows::Declaration kProgram = rows::kDeclared<Program>;
-  static constexpr bool sums_columns = kSumsColumns;
+  static constexpr bool sums_columns = kSumsColumns, is_kept = false;
 
   template <uint32_t kValue>
   ASCEND_INLINE void Accumulate(Floats term, lanes::Extent&) {
@@ -49,7 +49,7 @@ struct RowPart {
   Floats elements[kProgram.element_count], temps[kProgram.temp_count + 1];
   Floats columns[kProgram.column_count + 1], values[kProgram.value_count];
   float options[rows::kMaxOptions];
-  float inverse_count;  // With that, this is also the `r` of the row functions.
+  float count, inverse_count;  // With these, this is also the `r` of the row functions.
 
   Floats terms[kProgram.value_count];
   Ints lane_columns;  // These two are counted from the pack's start.

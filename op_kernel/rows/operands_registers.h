@@ -13,20 +13,20 @@ ASCEND_FORMULA void LoadToAllLanes(lanes::Floats& dst, __ubuf__ float* src) {
 }
 
 template <typename Program, typename T, bool kSumsColumns>
-struct Part {
+struct Operands {
   static constexpr Declaration kProgram = kDeclared<Program>;
-  static constexpr bool sums_columns = kSumsColumns;
+  static constexpr bool sums_columns = kSumsColumns, is_kept = false;
 
   template <uint32_t kValue>
   ASCEND_FORMULA void Accumulate(lanes::Floats& term, lanes::Extent& n) {
-    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue];
+    constexpr uint32_t kPlace = kProgram.place_in_stage[kValue];
     lanes::Floats results;
     if constexpr (kProgram.values[kValue].source == Source::kSum) {
       reg::ReduceDataBlock<reg::ReduceType::SUM>(results, term, n);
     } else {
       reg::ReduceDataBlock<reg::ReduceType::MAX>(results, term, n);
     }
-    reg::StoreAlign(block_results + kAccumulator * block_results_step, results, one_block);
+    reg::StoreAlign(block_results + kPlace * block_results_step, results, one_block);
   }
 
   template <uint32_t kColumn>
@@ -76,15 +76,15 @@ struct Part {
     }
   }
 
-  // Bit k of `per_token` says that column operand k has a row for each of the step's.
+  // Bit k of `per_piece` says that column operand k has a row for each of the piece's.
   template <uint32_t kFunction, uint32_t k = 0>
-  ASCEND_FORMULA void LoadColumns(uint32_t row_start, uint32_t col, uint32_t per_token) {
+  ASCEND_FORMULA void LoadColumns(uint32_t row_start, uint32_t col, uint32_t per_piece) {
     if constexpr (k < kProgram.column_count) {
       if constexpr (kProgram.columns[k].flow == Flow::kInput &&
                     (kProgram.columns[k].users & kFunction) != 0) {
-        reg::LoadAlign(columns[k], column_floats[k] + (per_token >> k & 1) * row_start + col);
+        reg::LoadAlign(columns[k], column_floats[k] + (per_piece >> k & 1) * row_start + col);
       }
-      LoadColumns<kFunction, k + 1>(row_start, col, per_token);
+      LoadColumns<kFunction, k + 1>(row_start, col, per_piece);
     }
   }
 
@@ -136,7 +136,7 @@ struct Part {
   __ubuf__ float* column_floats[kMaxColumns];
   __ubuf__ float* block_results;  // Of the 64 elements in hand.
   uint32_t block_results_step;
-  uint32_t at;  // Where those lie in the step.
+  uint32_t at;  // Where those lie in the piece.
   lanes::Extent one_block;
   lanes::Floats column_numbers, index;
 };

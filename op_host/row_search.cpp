@@ -1,0 +1,156 @@
+#include "op_host/row_search.h"
+
+#include <numeric>
+
+#include "op_host/row_buffers.h"
+#include "op_host/row_cost.h"
+#include "op_host/rows.h"
+
+namespace ascend_kernels::rows {
+namespace {
+
+constexpr int64_t kMaxTileRows = 248;  // Whole blocks of values, and one instruction's repeats.
+constexpr int64_t kMaxPiece = kMaxRepeats * kLanes;
+constexpr int64_t kLongestCopyBytes = 32 * 1024;  // Longer ones are no faster.
+constexpr int64_t kShortestPart = 2048, kShortestPiece = 1024;
+// A column's float32 sum takes at most this many terms in a row, which bounds its error.
+constexpr int64_t kTermsPerBand = 128, kMaxBands = 1024;
+
+// Each Try fixes some more of `t_`, and calls the next.
+class Search {
+ public:
+  Search(const Problem& problem, const Platform& platform, const Tiling& described,
+         bool shares_rows)
+      : problem_(problem),
+        platform_(platform),
+        described_(described),
+        t_(described),
+        shares_rows_(shares_rows),
+        copy_elements_(kLongestCopyBytes / ElementBytes(problem.dtype)) {}
+
+  void TryParts() {
+    const int64_t cols = t_.cols;
+    if (described_.part_cols != 0) return TryBands(described_.part_cols);
+    const int64_t most = CeilDiv(cols, kShortestPart);
+    for (int64_t parts = CeilDiv(cols, 2 * kMaxPiece); parts <= most; parts += 1 + parts / 5) {
+      TryBands(std::min(RoundUp(CeilDiv(cols, parts), kGroupCols), cols));
+    }
+  }
+
+  Choice best;
+
+ private:
+  void TryBands(int64_t part_cols) {
+    t_.part_cols = part_cols, t_.parts = CeilDiv(t_.cols, part_cols);
+    if (shares_rows_ && t_.parts == 1) return;
+    t_.job_cols = shares_rows_ ? t_.part_cols : t_.cols;
+    t_.jobs_across = shares_rows_ && described_.functions != 0 ? t_.parts : 1;
+    // Rows of whole blocks travel as one run. A row for each token may have 16 bits beside 32.
+    const int64_t bytes = described_.per_piece != 0 ? 2 : ElementBytes(problem_.dtype);
+    t_.pitch = RoundUp(part_cols, kBlockBytes / bytes);
+    const int64_t cores = platform_.cores, across = t_.samples * t_.jobs_across;
+    TryTiles(std::max<int64_t>(cores / across, 1));
+    if (cores % across != 0) TryTiles(cores / std::gcd(cores, across));
+    if (t_.sums_columns && cores / across > 1) TryTiles(1);
+  }
+
+  void TryTiles(int64_t bands) {
+    // Where the parts can be made wider, that is better than several rows of narrow ones.
+    const bool is_single = described_.part_cols == 0 && t_.job_cols > t_.part_cols;
+    const int64_t most = std::min({is_single ? 1 : copy_elements_ / t_.pitch, t_.sample_rows,
+                                   problem_.program.has_index ? kMaxIndexedRows : kMaxTileRows});
+    const int64_t share = CeilDiv(t_.sample_rows, bands);
+    for (int64_t limit = std::max<int64_t>(most, 1); limit > 0; limit = limit * 4 / 5) {
+      // Equal tiles, so that each band has the same number.
+      t_.tile_rows = share > limit ? CeilDiv(share, CeilDiv(share, limit)) : limit;
+      t_.tiles = CeilDiv(t_.sample_rows, t_.tile_rows);
+      TryPieces(bands);
+    }
+  }
+
+  void TryPieces(int64_t bands) {
+    const int64_t rows = t_.tile_rows, cols = t_.part_cols;
+    // The second stage finds the floats that the first has widened.
+    if ((problem_.program.functions & kStage1) != 0) return TryHoldings(bands, rows, cols);
+    // Column sums have a piece's shape, and only a single row's parts lie side by side in that.
+    const bool may_stack = !(t_.sums_columns && t_.job_cols > t_.part_cols);
+    for (int64_t pieces = 1; may_stack && pieces < std::min<int64_t>(rows, 5); ++pieces) {
+      TryHoldings(bands, CeilDiv(rows, pieces), cols);
+    }
+    for (int64_t pieces = 1; pieces <= CeilDiv(cols, kShortestPiece); pieces += 1 + pieces / 4) {
+      TryHoldings(bands, 1, std::min(RoundUp(CeilDiv(cols, pieces), kLanes), cols));
+    }
+  }
+
+  void TryHoldings(int64_t bands, int64_t piece_rows, int64_t piece_cols) {
+    if ((piece_rows - 1) * t_.pitch + piece_cols > kMaxPiece) return;
+    t_.piece_rows = piece_rows, t_.piece_cols = piece_cols;
+    t_.keeps_floats = t_.parts == 1 && piece_rows == t_.tile_rows && piece_cols == t_.cols;
+    const int64_t terms = t_.sums_columns * t_.tiles * CeilDiv(t_.tile_rows, piece_rows);
+    const int64_t waves = std::max<int64_t>(CeilDiv(terms, kTermsPerBand * bands), 1);
+    t_.bands = std::min({waves * bands, RoundDown(kMaxBands, bands), t_.tiles});
+
+    uint32_t narrow_inputs = 0;
+    double extra_cycles = 0;
+    t_.per_piece = described_.per_piece;
+    for (uint32_t k = 0; k < problem_.program.column_count; ++k) {
+      ColumnTiling& column = t_.columns[k] = described_.columns[k];
+      if (column.has_tensor && SharesOfSum(problem_, t_, k) > 1) {
+        column.dtype = DType::kFloat32, extra_cycles = kLaunchCycles;
+      } else if (column.holding == Holding::kPerJob && column.dtype != DType::kFloat32) {
+        narrow_inputs |= (problem_.program.columns[k].flow == Flow::kInput) << k;
+      }
+    }
+    TryReading(extra_cycles);
+    if (narrow_inputs == 0 || piece_rows > 1 || piece_cols >= t_.job_cols) return;
+    t_.per_piece |= narrow_inputs;
+    for (uint32_t k = 0; k < kMaxColumns; ++k) {
+      if ((narrow_inputs >> k & 1) != 0) t_.columns[k].holding = Holding::kAsStored;
+    }
+    TryReading(extra_cycles);
+  }
+
+  void TryReading(double extra_cycles) {
+    const uint32_t functions = described_.functions;
+    const bool reads_twice = (functions & kStages) != 0 && (functions & kMap) != 0;
+    const int64_t parts = CeilDiv(t_.job_cols, t_.part_cols);
+    t_.rereads = false, t_.functions = functions;
+    TrySlots(reads_twice ? parts : 1, parts * CeilDiv(t_.tiles, t_.bands), extra_cycles);
+    if (!reads_twice || parts == 1) return;
+    // With no more slots than parts, a rounded sum has been stored before it is read back.
+    t_.rereads = true, t_.functions = functions & kStages;
+    TrySlots(1, parts, extra_cycles);
+  }
+
+  void TrySlots(int64_t fewest, int64_t most, double extra_cycles) {
+    const int64_t steps = CeilDiv(t_.job_cols, t_.part_cols) * (1 + t_.rereads);
+    for (t_.slots = std::min<int64_t>(most, kMaxSlots); t_.slots >= fewest; --t_.slots) {
+      t_.turns = CeilDiv(t_.slots - 1, steps) + 1;
+      // Fewer slots are never faster, so most trials end before any buffer is placed.
+      const double cycles = Cycles(problem_, t_, platform_) + extra_cycles;
+      if (cycles >= best.cycles) return;
+      Tiling placed = t_;
+      if (!PlaceBuffers(problem_, platform_, placed)) continue;
+      best = {placed, cycles};
+      return;
+    }
+  }
+
+  const Problem& problem_;
+  const Platform& platform_;
+  const Tiling& described_;
+  Tiling t_;
+  const bool shares_rows_;
+  const int64_t copy_elements_;
+};
+
+}  // namespace
+
+Choice BestCuts(const Problem& problem, const Platform& platform, const Tiling& described,
+                bool shares_rows) {
+  Search search(problem, platform, described, shares_rows);
+  search.TryParts();
+  return search.best;
+}
+
+}  // namespace ascend_kernels::rows
