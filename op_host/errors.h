@@ -11,7 +11,7 @@ struct StridedError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// This chip has no kernel for the call. The message says what it lacks.
+// This chip, or the CPU, has no kernel for the call. The message says what it lacks.
 struct UnsupportedError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

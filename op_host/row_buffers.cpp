@@ -35,6 +35,11 @@ class Layout {
     if (!in_registers_) AddFloats();
     if (!plan_.Holds(0)) return false;
     t_.ub.total = plan_.Place(0);
+    for (uint32_t k = 0; k < program_.element_count; ++k) {
+      const ElementOperand& operand = program_.elements[k];
+      const bool replaces_sum = t_.relays_addend && operand.flow == Flow::kOutput;
+      t_.ub.slots[k] = t_.ub.slots[replaces_sum ? program_.augend : operand.over];
+    }
     for (uint32_t k = 0; k < program_.column_count; ++k) {
       if (lead_bytes_[k] != 0) t_.columns[k].stored.first = t_.columns[k].floats + lead_bytes_[k];
     }
@@ -54,8 +59,8 @@ class Layout {
     buffers.step = static_cast<uint32_t>(Padded(bytes));
     plan_.Add(buffers.first, bank, 0, count * buffers.step);
   }
-  void AddPerSlot(Buffers& buffers, int64_t element_bytes, Bank bank) {
-    Add(buffers, t_.slots, RoundUp(step_elements_ * element_bytes, 2 * kRepeatBytes), bank);
+  int64_t SlotBytes(int64_t element_bytes) const {
+    return RoundUp(step_elements_ * element_bytes, 2 * kRepeatBytes);
   }
 
   // The first operand meets the others in instructions, and they meet the temporaries.
@@ -69,7 +74,8 @@ class Layout {
     }
     for (uint32_t k = 0; k < program_.element_count; ++k) {
       const Bank bank = element_bytes_ == kFloatBytes ? BankOf(k) : Bank::kEither;
-      if ((inputs >> k & 1) != 0) AddPerSlot(t_.ub.slots[k], element_bytes_, bank);
+      const int64_t count = t_.relays_addend && k == program_.addend ? kSlots : t_.slots;
+      if ((inputs >> k & 1) != 0) Add(t_.ub.slots[k], count, SlotBytes(element_bytes_), bank);
     }
   }
 
@@ -113,7 +119,7 @@ class Layout {
     const bool is_narrow = column.has_tensor && bytes != kFloatBytes;
     if (column.holding == Holding::kNone) return;
     if (column.holding != Holding::kPerJob) {
-      if (column.holding == Holding::kPerStep) AddPerSlot(column.stored, bytes, Bank::kEither);
+      if (column.holding == Holding::kPerStep) Add(column.stored, t_.slots, SlotBytes(bytes));
       if (column.holding == Holding::kAsStored) Add(column.stored, 1, job_cols * bytes);
       return Add(column.floats, piece_floats_ * kFloatBytes, Bank::kOdd);
     }

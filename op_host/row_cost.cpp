@@ -89,7 +89,7 @@ double Cycles(const Problem& problem, const Tiling& t, const Platform& platform)
   const int64_t held = t.functions == (problem.program.functions | kMap) ? parts : 1;
   const int64_t steps = parts * (1 + t.rereads);
   const double copy_bytes = 1.0 * t.tile_rows * t.pitch * element_bytes;
-  const double waiting_bytes = bytes / steps * (t.slots - (held + 1) / 2.0);
+  const double waiting_bytes = bytes / steps * (t.relays_addend ? 1 : t.slots - (held + 1) / 2.0);
   const double slowdown =
       1 + 2000 / (copy_bytes + 8000) + (turns * steps > held) * 1000 / (waiting_bytes + 8000);
   const double memory =

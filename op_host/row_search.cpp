@@ -117,6 +117,11 @@ class Search {
     t_.rereads = false, t_.functions = functions;
     TrySlots(reads_twice ? parts : 1, parts * CeilDiv(t_.tiles, t_.bands), extra_cycles);
     if (!reads_twice || parts == 1) return;
+    if (problem_.program.has_rounded_sum && parts > kSlots && parts % kSlots == 0) {
+      t_.relays_addend = true;
+      TrySlots(parts, parts, extra_cycles);
+      t_.relays_addend = false;
+    }
     // With no more slots than parts, a rounded sum has been stored before it is read back.
     t_.rereads = true, t_.functions = functions & kStages;
     TrySlots(1, parts, extra_cycles);

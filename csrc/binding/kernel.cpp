@@ -49,6 +49,9 @@ py::object BoundKernel::TryCall(const py::list& backends, const py::tuple& args)
     known = Detour(around_strides_(*args));
     Remember(key, known);
     return known->detour(*args);
+  } catch (const UnsupportedError&) {
+    Remember(key, nullptr);
+    return py::none();
   }
   ++runs_;
   return output_count == 1 ? py::object(outputs[0]) : py::object(outputs);

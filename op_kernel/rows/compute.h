@@ -141,9 +141,8 @@ class Compute {
   template <uint32_t k = 0>
   __aicore__ inline void ZeroIgnoredRows(const Step& step, const Shape& shape) {
     if constexpr (k < kProgram.element_count) {
-      constexpr ElementOperand kOperand = kProgram.elements[k];
-      if constexpr (kOperand.flow == Flow::kOutput) {
-        index_.ZeroIgnoredRows(job_.At<T>(tiling_.ub.slots[kOperand.over], step.slot), step, shape);
+      if constexpr (kProgram.elements[k].flow == Flow::kOutput) {
+        index_.ZeroIgnoredRows(job_.Stored<Program, k, T>(step), step, shape);
       }
       ZeroIgnoredRows<k + 1>(step, shape);
     }

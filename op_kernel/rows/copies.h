@@ -23,7 +23,7 @@ class StepCopies {
                                  ? PieceLength(grid.sizes[1] - position.along[1], left / inner, 0)
                                  : 1;
       const Run run{position, job_.first_col + step.col, shape.cols, done, inner, outer};
-      Elements<kDirection>(run, step.slot, functions);
+      Elements<kDirection>(run, step, functions);
       Columns<kDirection>(run, step.slot, functions);
       done += inner * outer;
     }
@@ -66,7 +66,7 @@ class StepCopies {
   };
 
   template <Direction kDirection, uint32_t k = 0>
-  __aicore__ inline void Elements(const Run& run, uint32_t slot, uint32_t functions) {
+  __aicore__ inline void Elements(const Run& run, const Step& step, uint32_t functions) {
     if constexpr (k < kProgram.element_count) {
       constexpr ElementOperand kOperand = kProgram.elements[k];
       constexpr bool kLoads = kDirection == Direction::kLoad;
@@ -79,10 +79,10 @@ class StepCopies {
       }
       if (moves) {
         const bool bypass_l2 = kLoads && tiling_.bypass_l2 != 0;
-        Copy<kDirection>(job_.At<T>(tiling_.ub.slots[kOperand.over], slot),
+        Copy<kDirection>(job_.Stored<Program, k, T>(step),
                          GlobalAt<T>(job_.addresses.elements[k], bypass_l2), k, run);
       }
-      Elements<kDirection, k + 1>(run, slot, functions);
+      Elements<kDirection, k + 1>(run, step, functions);
     }
   }
 

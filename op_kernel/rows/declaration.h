@@ -91,6 +91,7 @@ struct Declaration {
   uint32_t accumulator_count = 0, accumulator[kMaxValues] = {};  // Numbered among themselves.
   uint32_t most_in_stage = 0, place_in_stage[kMaxValues] = {};   // The same within each stage.
   uint32_t spread_count = 0, spread_place[kMaxValues] = {};      // The same of values with users.
+  uint32_t augend = 0, addend = kMaxElements;  // The inputs of the one rounded sum.
   uint32_t temp_count = 0;
   // The temporaries come first. The map's own operands share buffers with the stages' temporaries.
   uint32_t float_buffer_count = 0;
@@ -125,7 +126,7 @@ constexpr Declaration Completed(Declaration d) {
     d.functions |= operand.users;
     if (operand.flow == Flow::kInput) operand.over = k, operand.loaded_for |= operand.users;
     if (operand.flow != Flow::kRoundedSum) continue;
-    d.has_rounded_sum = true;
+    d.has_rounded_sum = true, d.augend = operand.over, d.addend = operand.addend;
     d.elements[operand.over].loaded_for |= kStage0;
     d.elements[operand.addend].loaded_for |= kStage0;
   }

@@ -180,8 +180,9 @@ class Functions {
   __aicore__ inline __ubuf__ float* Values(const Step& step) {
     return lanes::AddressOf(job_.Value(0, step));
   }
-  __aicore__ inline __ubuf__ T* Stored(uint32_t input, const Step& step, const Piece& piece) {
-    return lanes::AddressOf(job_.At<T>(tiling_.ub.slots[input], step.slot)) + piece.Start();
+  template <uint32_t kElement>
+  __aicore__ inline __ubuf__ T* Stored(const Step& step, const Piece& piece) {
+    return lanes::AddressOf(job_.Stored<Program, kElement, T>(step)) + piece.Start();
   }
   __aicore__ inline __ubuf__ float* Column(uint32_t k, uint32_t col) {
     const uint32_t is_per_job = ~tiling_.per_piece >> k & 1;
@@ -194,8 +195,8 @@ class Functions {
     const Shape& shape = piece.shape;
     const uint32_t col = step.col + piece.col;
     asc_vf_call<ElementLoop<Program, T, kFunction, kSumsColumns>>(
-        Stored(0, step, piece), Stored(1, step, piece), Stored(2, step, piece),
-        Stored(3, step, piece), Column(0, col), Column(1, col), Column(2, col), Column(3, col),
+        Stored<0>(step, piece), Stored<1>(step, piece), Stored<2>(step, piece),
+        Stored<3>(step, piece), Column(0, col), Column(1, col), Column(2, col), Column(3, col),
         Column(4, col), Column(5, col), Column(6, col), Column(7, col), tiling_.per_piece,
         Values(step) + piece.row, tiling_.value_pitch,
         Floats(tiling_.ub.block_results) + piece.row * block_pitch + piece.col / kFloatsPerBlock,

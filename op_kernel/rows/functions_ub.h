@@ -77,8 +77,9 @@ class Functions {
   };
 
   __aicore__ inline Local<float> FloatBuffer(uint32_t i) { return job_.At(tiling_.ub.floats[i]); }
-  __aicore__ inline Local<T> Stored(uint32_t input, const Step& step) {
-    return job_.At<T>(tiling_.ub.slots[input], step.slot);
+  template <uint32_t kElement>
+  __aicore__ inline Local<T> Stored(const Step& step) {
+    return job_.Stored<Program, kElement, T>(step);
   }
 
   template <uint32_t k = 0>
@@ -148,10 +149,10 @@ class Functions {
       // The first stage widens for both.
       if constexpr (kFunction != kStage1 &&
                     (kOperand.users & (kFunction == kMap ? kMap : kStages)) != 0) {
-        const Local<T> stored = Stored(kOperand.over, step)[start];
+        const Local<T> stored = Stored<k>(step)[start];
         const Local<float> floats = FloatBuffer(kOperand.float_buffer);
         if constexpr (kOperand.flow == Flow::kRoundedSum && kFunction == kStage0) {
-          AddAndRound(stored, Stored(kOperand.addend, step)[start], floats, n);
+          AddAndRound(stored, Stored<kOperand.addend>(step)[start], floats, n);
         }
         p_.elements[k] = ResultFor(stored, floats);
         if constexpr (kWidens && kOperand.flow != Flow::kOutput) {
@@ -181,9 +182,8 @@ class Functions {
   template <uint32_t k = 0>
   __aicore__ inline void NarrowOutputs(const Step& step, const Piece& piece) {
     if constexpr (k < kProgram.element_count) {
-      constexpr ElementOperand kOperand = kProgram.elements[k];
-      if constexpr (kWidens && kOperand.flow == Flow::kOutput) {
-        Narrow(Stored(kOperand.over, step)[piece.Start()], p_.elements[k], piece.shape.Span());
+      if constexpr (kWidens && kProgram.elements[k].flow == Flow::kOutput) {
+        Narrow(Stored<k>(step)[piece.Start()], p_.elements[k], piece.shape.Span());
         VectorBarrier();
       }
       NarrowOutputs<k + 1>(step, piece);

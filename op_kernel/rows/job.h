@@ -116,6 +116,15 @@ class Job {
   __aicore__ inline Local<T> At(const Buffers& buffers, uint32_t index) {
     return ub_.At<T>(buffers.first + index * buffers.step);
   }
+  // An element operand in its own dtype.
+  template <typename Program, uint32_t kElement, typename T>
+  __aicore__ inline Local<T> Stored(const Step& step) {
+    uint32_t slot = step.slot;
+    if constexpr (kElement == kDeclared<Program>.addend) {
+      if (tiling.relays_addend != 0) slot %= kSlots;
+    }
+    return At<T>(tiling.ub.slots[kElement], slot);
+  }
   __aicore__ inline Local<float> Value(uint32_t value, const Step& step) {
     return At(tiling.ub.values, step.turn)[value * tiling.value_pitch];
   }

@@ -44,9 +44,11 @@ class Kernel {
 
   __aicore__ inline void RunJob(Compute<Program, T>& compute, const ComputedFlags& computed) {
     AttendToJobColumns<Program, Moment::kClear>(job_);
-    // A job of one tile has nothing else to overlap the store of a rounded sum with.
-    const bool stores_early = kProgram.has_rounded_sum && tiling_.tiles == tiling_.bands &&
-                              tiling_.functions == kProgram.functions;
+    // A rounded sum is also stored early by a job of one tile, which has nothing else to overlap.
+    const bool relays = kProgram.has_rounded_sum && tiling_.relays_addend != 0;
+    const bool stores_early =
+        relays || (kProgram.has_rounded_sum && tiling_.tiles == tiling_.bands &&
+                   tiling_.functions == kProgram.functions);
     for (Step step = job_.FirstStep(); step.tile < tiling_.tiles; job_.Advance(step)) {
       if ((step.functions & kStages) == 0) {
         Await(step, compute);
@@ -56,14 +58,18 @@ class Kernel {
       } else if (step.col == 0) {
         for (Step part = step; part.tile == step.tile; job_.Advance(part)) {
           Reduce(part, compute, stores_early ? &computed : nullptr);
+          // This has freed the buffer in which the part after next takes its addend.
+          if (relays && part.slot + kSlots < tiling_.slots) loader_.Refill();
         }
       }
+      // The early stores must end before their flags are set again, and before they are replaced.
+      const bool awaits_stores = stores_early && step.col == 0;
+      if (awaits_stores && relays) HandOver<AscendC::HardEvent::MTE3_V>();
       Map(step, compute);
-      // The early stores must have passed their flags before those are set again.
-      if (stores_early && step.col == 0) HandOver<AscendC::HardEvent::MTE3_V>();
+      if (awaits_stores && !relays) HandOver<AscendC::HardEvent::MTE3_V>();
       Store(step, stores_early ? kMap : step.functions, computed);
       if (job_.IsLastPart(step)) StoreRowResults(step);
-      loader_.Refill(step);
+      if (!relays || step.slot < kSlots) loader_.Refill();
     }
     loader_.AwaitColumns();
     if (kProgram.has_column_sums && tiling_.sums_columns != 0) {

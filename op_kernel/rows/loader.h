@@ -28,7 +28,8 @@ class Loader {
     AttendToJobColumns<Program, Moment::kLoad>(job_);
     columns_loaded_.Signal(0);
     columns_are_ready_ = false;
-    while (steps_left_ > 0 && next_.slot != 0) LoadNext();
+    const uint32_t taken = tiling_.relays_addend != 0 ? kSlots : 0;
+    while (steps_left_ > 0 && next_.slot != taken) LoadNext();
   }
 
   // The two of these hold the vector pipe.
@@ -40,11 +41,11 @@ class Loader {
     columns_are_ready_ = true;
   }
 
-  // Loads the next step into the slot of `step`, once the stores issued so far have ended.
-  __aicore__ inline void Refill(const Step& step) {
+  // Loads the next step, once the stores issued so far have ended.
+  __aicore__ inline void Refill() {
     if (steps_left_ == 0) return;
-    stored_.Signal(step.slot);
-    stored_.Await(step.slot);
+    stored_.Signal(next_.slot);
+    stored_.Await(next_.slot);
     LoadNext();
   }
 

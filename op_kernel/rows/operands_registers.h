@@ -93,10 +93,10 @@ struct Operands {
     if constexpr (k < kProgram.element_count) {
       constexpr ElementOperand kOperand = kProgram.elements[k];
       if constexpr (kOperand.flow != Flow::kOutput && (kOperand.users & kFunction) != 0) {
-        lanes::LoadFloats(elements[k], stored[kOperand.over] + at, n);
+        lanes::LoadFloats(elements[k], stored[k] + at, n);
       }
       if constexpr (kOperand.flow == Flow::kRoundedSum && kFunction == kStage0) {
-        AddAndRound(elements[k], stored[kOperand.over] + at, stored[kOperand.addend] + at, n);
+        AddAndRound(elements[k], stored[k] + at, stored[kOperand.addend] + at, n);
       }
       LoadElements<kFunction, k + 1>(n);
     }
@@ -105,9 +105,8 @@ struct Operands {
   template <uint32_t k = 0>
   ASCEND_FORMULA void StoreOutputs(lanes::Extent& n) {
     if constexpr (k < kProgram.element_count) {
-      constexpr ElementOperand kOperand = kProgram.elements[k];
-      if constexpr (kOperand.flow == Flow::kOutput) {
-        lanes::StoreFloats(stored[kOperand.over] + at, elements[k], n);
+      if constexpr (kProgram.elements[k].flow == Flow::kOutput) {
+        lanes::StoreFloats(stored[k] + at, elements[k], n);
       }
       StoreOutputs<k + 1>(n);
     }

@@ -58,7 +58,7 @@ struct ColumnTiling {
 
 // Byte offsets in UB. What belongs to a whole tile has a buffer for each turn.
 struct UbLayout {
-  Buffers slots[kMaxElements];  // Of each input.
+  Buffers slots[kMaxElements];  // An output has those of an input.
   Buffers values, part_results, picked;
   uint32_t block_results, group_results, part_counts, picked_floats, indices;
   // The 950 has the rest in registers.
@@ -88,6 +88,9 @@ struct Tiling {
   // The functions that a tile's first steps run. If they include stages and the map, its parts stay
   // in their slots between the two. If `rereads`, they are loaded again for the map, from L2.
   uint32_t functions, rereads;
+  // Where UB cannot hold both rows of a rounded sum, its addend has just kSlots buffers. Each part
+  // of the sum is stored at once, and the output then replaces it.
+  uint32_t relays_addend;
   uint32_t bypass_l2, sums_columns;
   uint32_t per_piece;      // A bit for each column operand whose floats are those of one piece.
   uint32_t value_tensors;  // A bit for each value that has one.
