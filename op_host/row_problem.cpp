@@ -6,12 +6,12 @@ namespace ascend_kernels::rows {
 namespace {
 
 void RequireLayouts(const Declaration& program, const Call& call, int64_t cols) {
-  const auto require_dense = [cols](const std::optional<TensorView>& x) {
+  const auto require_dense = [cols](Argument x) {
     if (x && cols > 1 && (x->sizes.back() != cols || x->strides.back() != 1)) {
       throw StridedError("a last axis is not dense");
     }
   };
-  const auto require_contiguous = [](const std::optional<TensorView>& x) {
+  const auto require_contiguous = [](Argument x) {
     if (x && !x->IsContiguous()) throw StridedError("a tensor is not contiguous");
   };
   for (const auto& x : call.elements) require_dense(x);
@@ -26,11 +26,14 @@ void RequireLayouts(const Declaration& program, const Call& call, int64_t cols) 
 // Rows are counted in the memory order of the first operand, unless something needs their numbers.
 // Then it is row-major order, so that the order of a column's sum does not depend on a layout.
 std::vector<Axis<kStrided>> AxesOf(const Call& call, bool numbered) {
-  TensorView order = *call.elements[0];
+  TensorView row_major;
+  const bool reorders = numbered && !call.elements[0]->IsContiguous();
+  if (reorders) row_major = *call.elements[0];
   int64_t step = 1;
-  for (size_t dim = order.Rank(); numbered && dim-- > 0; step *= order.sizes[dim]) {
-    order.strides[dim] = step;
+  for (size_t dim = row_major.Rank(); dim-- > 0; step *= row_major.sizes[dim]) {
+    row_major.strides[dim] = step;
   }
+  const TensorView& order = reorders ? row_major : *call.elements[0];
   std::array<const TensorView*, 1 + kStrided> views{&order};
   for (uint32_t k = 0; k < kStrided; ++k) {
     const auto& tensor = k < kMaxElements ? call.elements[k] : call.columns[k - kMaxElements];
@@ -54,8 +57,8 @@ Problem::Problem(const Declaration& declaration, const Call& given)
       rows(given.elements[0]->Elements() / given.elements[0]->sizes.back()),
       cols(given.elements[0]->sizes.back()) {
   RequireLayouts(program, call, cols);
-  bool numbered = call.index.has_value();
-  for (const auto& value : call.values) numbered |= value.has_value();
+  bool numbered = bool(call.index);
+  for (const auto& value : call.values) numbered |= bool(value);
   for (uint32_t k = 0; k < kMaxColumns; ++k) {
     if (!call.columns[k]) continue;
     sums_columns |= program.columns[k].flow == Flow::kOutput;

@@ -10,15 +10,34 @@
 
 namespace ascend_kernels::rows {
 
+// One of an operator's tensors, or none. It only refers to it, since a copy would allocate.
+class Argument {
+ public:
+  Argument() = default;
+  Argument(std::nullopt_t) {}
+  Argument(const TensorView& tensor) : tensor_(&tensor) {}
+  Argument(const std::optional<TensorView>& tensor) : tensor_(tensor ? &*tensor : nullptr) {}
+
+  explicit operator bool() const { return tensor_ != nullptr; }
+  const TensorView& operator*() const { return *tensor_; }
+  const TensorView* operator->() const { return tensor_; }
+  std::optional<TensorView> Copy() const {
+    return tensor_ ? std::optional(*tensor_) : std::nullopt;
+  }
+
+ private:
+  const TensorView* tensor_ = nullptr;
+};
+
 // The tensors and numbers of a call, each at the place that the program's declaration gives it.
 struct Call {
-  std::array<std::optional<TensorView>, kMaxElements> elements;  // They have one shape.
+  std::array<Argument, kMaxElements> elements;  // They have one shape.
   // They broadcast to it. An output is contiguous, and is summed only over the last leading axes.
-  std::array<std::optional<TensorView>, kMaxColumns> columns;
+  std::array<Argument, kMaxColumns> columns;
   std::array<float, kMaxColumns> column_offsets{};  // Added to an input that has a tensor.
   // These two have an element for each row, in any shape.
-  std::array<std::optional<TensorView>, kMaxValueTensors> values;
-  std::optional<TensorView> index;
+  std::array<Argument, kMaxValueTensors> values;
+  Argument index;
   const char* index_name = "";  // For the error about one that is outside its limit.
   int64_t ignored_index = 0;
   int64_t first_index = 0, index_limit = 0;  // The rows may be a slice of longer ones.

@@ -37,14 +37,13 @@ Tiling Describe(const Problem& problem, Launch launch, uint32_t functions) {
   std::copy(call.options.begin(), call.options.end(), t.options);
   if (call.index)
     t.index = {call.ignored_index, call.first_index, call.index_limit, call.index->dtype};
-  for (uint32_t k = 0; k < kMaxValueTensors; ++k)
-    t.value_tensors |= call.values[k].has_value() << k;
+  for (uint32_t k = 0; k < kMaxValueTensors; ++k) t.value_tensors |= bool(call.values[k]) << k;
   for (uint32_t k = 0; k < program.column_count; ++k) {
     const bool is_sum = program.columns[k].flow == Flow::kOutput;
     if ((program.columns[k].users & functions) == 0 || (is_sum && !problem.sums_columns)) continue;
     const bool per_token = problem.sharing[k] == Sharing::kEachToken;
     t.columns[k].holding = per_token ? Holding::kPerStep : Holding::kPerJob;
-    t.columns[k].has_tensor = call.columns[k].has_value();
+    t.columns[k].has_tensor = bool(call.columns[k]);
     t.columns[k].offset = problem.OffsetOf(k);
     if (call.columns[k]) t.columns[k].dtype = call.columns[k]->dtype;
     t.per_piece |= per_token << k;

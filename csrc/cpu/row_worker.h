@@ -12,7 +12,7 @@ class RowWorker {
  public:
   RowWorker(const RowKernels& kernels, const rows::Problem& problem, const int64_t* indices);
 
-  // Rows of one sample. Their terms stay in the column sums until Flush.
+  // The rows' terms stay in the column sums until Flush.
   void Run(int64_t begin, int64_t end);
 
   // Moves what column `k` has summed into `totals`, which has `padded` elements.

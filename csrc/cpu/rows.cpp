@@ -117,6 +117,10 @@ void RunRows(const RowKernels& kernels, const Problem& problem, int threads) {
   const int64_t rows = problem.rows, elements = rows * problem.cols;
   const int64_t count =
       std::clamp<int64_t>(std::min(elements / kElementsPerShare, rows), 1, threads);
+  if (count == 1 && sums.empty()) {
+    // A short call should not pay for setting up shares.
+    return RowWorker(kernels, problem, indices.data()).Run(0, rows);
+  }
   std::vector<Share> shares;
   shares.reserve(count);
   for (int64_t i = 0; i < count; ++i) {

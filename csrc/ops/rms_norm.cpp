@@ -5,8 +5,8 @@
 namespace ascend_kernels::ops {
 namespace {
 
-void Forward(Target& target, Tensor y, OptionalTensor sum, OptionalTensor rstd, Tensor x,
-             OptionalTensor residual, OptionalTensor weight, double eps, double offset) {
+void Forward(Target& target, Tensor y, rows::Argument sum, rows::Argument rstd, Tensor x,
+             rows::Argument residual, OptionalTensor weight, double eps, double offset) {
   rows::Call call;
   call.elements = {x, y, residual, sum};
   call.columns = {weight};
@@ -39,8 +39,8 @@ void AddNormWithRstd(Target& target, Tensor y, Tensor sum, Tensor rstd, Tensor x
 }
 ASCEND_OPERATOR(_add_rms_norm_with_rstd, AddNormWithRstd);
 
-void Backward(Target& target, Tensor dx, OptionalTensor dweight, Tensor grad, Tensor x, Tensor rstd,
-              OptionalTensor weight, OptionalTensor grad_sum, double offset) {
+void Backward(Target& target, Tensor dx, rows::Argument dweight, Tensor grad, Tensor x, Tensor rstd,
+              rows::Argument weight, OptionalTensor grad_sum, double offset) {
   rows::Call call;
   call.elements = {x, grad, dx, grad_sum};
   call.columns = {weight, dweight};

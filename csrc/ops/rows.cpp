@@ -63,14 +63,14 @@ void PlanLaunch(Target& target, const char* kernel, uint32_t variant, const Prob
   const uint32_t cores = target.CoresFor(t.samples * t.bands * t.jobs_across);
   KernelArguments a{{}, {}, {}, nullptr, nullptr, problem.dtype, variant, cores, t};
   std::vector<Binding> bindings{
-      Reads(a.index, call.index),
+      Reads(a.index, call.index.Copy()),
       (t.launch == Launch::kFirst ? Writes : Reads)(a.part_results, part_results)};
   for (uint32_t k = 0; k < program.element_count; ++k) {
     const Flow flow = program.elements[k].flow;
     const bool writes = (functions & (flow == Flow::kOutput ? kMap : kStages)) != 0;
     if (flow == Flow::kOutput && !writes) continue;
     const auto binds = flow != Flow::kInput && writes ? Writes : Reads;
-    bindings.push_back(binds(a.elements[k], call.elements[k]));
+    bindings.push_back(binds(a.elements[k], call.elements[k].Copy()));
   }
   std::vector<SharedSum> sums;
   for (uint32_t k = 0; k < program.column_count; ++k) {
@@ -84,9 +84,9 @@ void PlanLaunch(Target& target, const char* kernel, uint32_t variant, const Prob
   }
   for (uint32_t k = 0; k < kMaxValueTensors; ++k) {
     if (program.values[k].flow == Flow::kInput) {
-      bindings.push_back(Reads(a.values[k], call.values[k]));
+      bindings.push_back(Reads(a.values[k], call.values[k].Copy()));
     } else if (t.launch != Launch::kFirst) {
-      bindings.push_back(Writes(a.values[k], call.values[k]));
+      bindings.push_back(Writes(a.values[k], call.values[k].Copy()));
     }
   }
   target.Launch(kernel, a, std::move(bindings));

@@ -36,8 +36,7 @@ struct RmsNorm {
 
   template <uint32_t kStage, typename Operands>
   static ASCEND_FORMULA void Stage(Operands& p, lanes::Extent& n) {
-    lanes::Mul(p.temps[0], p.elements[kRow], p.elements[kRow], n);
-    rows::Accumulate<kSquares>(p, p.temps[0], n);
+    rows::AccumulateProduct<kSquares>(p, p.elements[kRow], p.elements[kRow], p.temps[0], n);
   }
 
   template <typename Row>
@@ -91,8 +90,7 @@ struct RmsNormGrad {
     lanes::Mul(term, p.elements[kX], p.values[kRstd], n);
     lanes::Mul(term, p.elements[kGrad], term, n);
     if (p.sums_columns) rows::AddDown<kDweight>(p, term, n);
-    lanes::Mul(term, term, p.columns[kWeight], n);
-    rows::Accumulate<kProducts>(p, term, n);
+    rows::AccumulateProduct<kProducts>(p, term, p.columns[kWeight], term, n);
   }
 
   // The slope multiplies x, so that the map need not form u again.

@@ -37,6 +37,18 @@ ASCEND_FORMULA void Accumulate(Operands& p, lanes::Floats& term, lanes::Extent& 
   p.template Accumulate<kValue>(term, n);
 }
 
+// The same for a sum of products, which the CPU fuses. `spare` may be either factor.
+template <uint32_t kValue, typename Operands, typename Factor>
+ASCEND_FORMULA void AccumulateProduct(Operands& p, lanes::Floats& a, Factor& b,
+                                      [[maybe_unused]] lanes::Floats& spare, lanes::Extent& n) {
+#ifdef ASCEND_HOST_LANES
+  p.template AccumulateProduct<kValue>(a, b, n);
+#else
+  lanes::Mul(spare, a, b, n);
+  p.template Accumulate<kValue>(spare, n);
+#endif
+}
+
 // Only where `p.sums_columns`: a call that wants none of the column sums skips their terms.
 template <uint32_t kColumn, typename Operands>
 ASCEND_FORMULA void AddDown(Operands& p, lanes::Floats& term, lanes::Extent& n) {

@@ -28,7 +28,17 @@ struct RowOperands {
 
   template <uint32_t kValue>
   ASCEND_INLINE void Accumulate(Floats term, lanes::Extent&) {
-    terms[kValue] = term;
+    Floats& so_far = accumulated[kValue];
+    if constexpr (kProgram.values[kValue].source == rows::Source::kSum) {
+      so_far += term;
+    } else {
+      so_far = so_far > term ? so_far : term;
+    }
+  }
+
+  template <uint32_t kValue>
+  ASCEND_INLINE void AccumulateProduct(Floats a, Floats b, lanes::Extent&) {
+    accumulated[kValue] = MulAdd(a, b, accumulated[kValue]);
   }
 
   template <uint32_t kColumn>
@@ -51,7 +61,7 @@ struct RowOperands {
   float options[rows::kMaxOptions];
   float count, inverse_count;  // With these, this is also the `r` of the row functions.
 
-  Floats terms[kProgram.value_count];
+  Floats accumulated[kProgram.value_count];
   Ints lane_columns;  // These two are counted from the pack's start.
   int32_t index;
 };

@@ -18,7 +18,7 @@ struct WholePack {
   ASCEND_INLINE void Store(char* row, Pack x) const {
     T::Store(row + column * T::kBytes, x);
   }
-  ASCEND_INLINE Floats OrElse(Floats x, Ints /*lane_columns*/, float /*filling*/) const {
+  ASCEND_INLINE Floats OrElse(Floats x, Ints /*lane_columns*/, Floats /*otherwise*/) const {
     return x;
   }
 };
@@ -40,8 +40,8 @@ struct LastPack {
     __builtin_memcpy(row + column * T::kBytes, padded, count * T::kBytes);
   }
   // Replaces the lanes past the row's end.
-  ASCEND_INLINE Floats OrElse(Floats x, Ints lane_columns, float filling) const {
-    return lane_columns < static_cast<int32_t>(count) ? x : Splat(filling);
+  ASCEND_INLINE Floats OrElse(Floats x, Ints lane_columns, Floats otherwise) const {
+    return lane_columns < static_cast<int32_t>(count) ? x : otherwise;
   }
 };
 

@@ -29,8 +29,10 @@ class RowLoop {
   using Operands = RowOperands<Program, kSumsColumns>;
   static constexpr rows::Declaration kProgram = rows::kDeclared<Program>;
   static constexpr uint32_t kValues = kProgram.value_count, kElements = kProgram.element_count;
-  // A float32 lane takes this many packs' terms, so that the error does not grow with the row.
-  static constexpr int64_t kPacksPerSum = 32;
+  // A float32 lane takes few terms, so that the error does not grow with the row.
+  static constexpr int64_t kTermsPerLane = 16;
+  // More accumulators would not fit the registers.
+  static constexpr bool kTakesTwoPacks = kProgram.most_in_stage == 1 && !kProgram.has_index;
 
   ASCEND_INLINE RowLoop(const RowRun& run, int64_t row, int64_t ahead) : run_(run), row_(row) {
     ForEach<kElements>([&](auto k) ASCEND_INLINE_LAMBDA {
@@ -106,27 +108,35 @@ class RowLoop {
   template <uint32_t kStage>
   ASCEND_INLINE void RunStage() {
     double totals[kValues];
-    Floats lanes[kValues];
-    const auto take = [&](auto at) ASCEND_INLINE_LAMBDA {
+    Pack even[kValues], odd[kValues];  // Two packs in turn, so that no sum waits for the last one.
+    const auto take = [&](auto at, Pack* so_far) ASCEND_INLINE_LAMBDA {
       Operands first = r_, second = r_;
+      ForEachAccumulator<kStage>([&](auto k, auto, float) ASCEND_INLINE_LAMBDA {
+        first.accumulated[k] = so_far[k].first, second.accumulated[k] = so_far[k].second;
+      });
       RunPack<kStage>(at, first, second);
-      ForEachAccumulator<kStage>([&](auto k, auto combine, float identity) ASCEND_INLINE_LAMBDA {
-        const Floats a = at.OrElse(first.terms[k], first.lane_columns, identity);
-        const Floats b = at.OrElse(second.terms[k], second.lane_columns, identity);
-        lanes[k] = combine(lanes[k], combine(a, b));
+      ForEachAccumulator<kStage>([&](auto k, auto, float) ASCEND_INLINE_LAMBDA {
+        so_far[k] = {at.OrElse(first.accumulated[k], first.lane_columns, so_far[k].first),
+                     at.OrElse(second.accumulated[k], second.lane_columns, so_far[k].second)};
       });
     };
     ForEachAccumulator<kStage>([&](auto k, auto, float identity)
                                    ASCEND_INLINE_LAMBDA { totals[k] = identity; });
     for (int64_t column = 0, end; column < run_.cols; column = end) {
-      end = column + kPacksPerSum * kPackElements;
+      end = column + kTermsPerLane * (1 + kTakesTwoPacks) * kPackElements;
       if (end > run_.cols) end = run_.cols;
-      ForEachAccumulator<kStage>([&](auto k, auto, float identity)
-                                     ASCEND_INLINE_LAMBDA { lanes[k] = Splat(identity); });
-      for (; column + kPackElements <= end; column += kPackElements) take(WholePack{column});
-      if (column < end) take(LastPack{column, end - column});
+      ForEachAccumulator<kStage>([&](auto k, auto, float identity) ASCEND_INLINE_LAMBDA {
+        even[k] = odd[k] = {Splat(identity), Splat(identity)};
+      });
+      for (; kTakesTwoPacks && column + 2 * kPackElements <= end; column += 2 * kPackElements) {
+        take(WholePack{column}, even), take(WholePack{column + kPackElements}, odd);
+      }
+      for (; column + kPackElements <= end; column += kPackElements) take(WholePack{column}, even);
+      if (column < end) take(LastPack{column, end - column}, even);
       ForEachAccumulator<kStage>([&](auto k, auto combine, float) ASCEND_INLINE_LAMBDA {
-        totals[k] = combine(totals[k], double{FoldLanes(lanes[k], combine)});
+        Floats all = combine(even[k].first, even[k].second);
+        if constexpr (kTakesTwoPacks) all = combine(all, combine(odd[k].first, odd[k].second));
+        totals[k] = combine(totals[k], double{FoldLanes(all, combine)});
       });
     }
     ForEachAccumulator<kStage>([&](auto k, auto, float) ASCEND_INLINE_LAMBDA {
