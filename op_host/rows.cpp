@@ -10,7 +10,8 @@ namespace {
 
 constexpr int64_t kLongestRow = 1 << 24;  // Column numbers are exact as floats.
 // Up to here, a row of a one-stage program leaves a result for each kGroupCols of its columns.
-constexpr int64_t kLongestInGroups = 1 << 16, kPartOfLongerRow = 4096;
+constexpr int64_t kLongestInGroups = 1 << 16;
+constexpr int64_t kMostResults = kLanes * kLanes;  // What two levels of the tree add up.
 
 // The parts' width if the tree of a row's sums follows it, and else 0. No batch may change that.
 int64_t FixedPartCols(const Declaration& program, int64_t cols) {
@@ -18,7 +19,10 @@ int64_t FixedPartCols(const Declaration& program, int64_t cols) {
     const int64_t parts = CeilDiv(cols, program.widest_part);
     return std::min(RoundUp(CeilDiv(cols, parts), kGroupCols), cols);
   }
-  return program.accumulator_count > 0 && cols > kLongestInGroups ? kPartOfLongerRow : 0;
+  if (program.accumulator_count == 0 || cols <= kLongestInGroups) return 0;
+  // Many column operands leave UB room only for narrow parts.
+  return std::max<int64_t>(program.column_count > 4 ? 2048 : 4096,
+                           RoundUp(CeilDiv(cols, kMostResults), kGroupCols));
 }
 
 // All that does not depend on the cuts. `functions` are those that the launch runs.

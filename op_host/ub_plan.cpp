@@ -12,8 +12,9 @@ namespace {
 constexpr int64_t kBankRowBytes = 2 * kRepeatBytes;
 constexpr int64_t kBankSpanBytes = 64 * 1024;
 
-// Above this lies the scratch area that calls such as Select overwrite.
-int64_t SafeUbBytes(Arch arch) { return arch == Arch::k910B ? 188160 : 253952; }
+// Above this lies the scratch area that calls such as Select overwrite. On the 950, CANN 9.0's
+// WholeReduceMax also takes one block above what a kernel has allocated.
+int64_t SafeUbBytes(Arch arch) { return arch == Arch::k910B ? 188160 : 253952 - kBlockBytes; }
 
 }  // namespace
 

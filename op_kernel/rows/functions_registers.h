@@ -91,9 +91,9 @@ struct RowValues {
   template <uint32_t k = 0>
   ASCEND_FORMULA void Store(__ubuf__ float* first, uint32_t pitch, lanes::Extent& n) {
     if constexpr (k < kProgram.value_count) {
-      constexpr RowValue kValue = kProgram.values[k];
-      if constexpr (kValue.flow == Flow::kOutput ||
-                    (kValue.flow == Flow::kNone && kValue.users != 0)) {
+      constexpr Flow kFlow = kProgram.values[k].flow;
+      if constexpr (kFlow == Flow::kOutput ||
+                    (kFlow == Flow::kNone && kProgram.values[k].users != 0)) {
         reg::StoreAlign(first + k * pitch, values[k], n);
       }
       Store<k + 1>(first, pitch, n);

@@ -1,7 +1,9 @@
 // The kernel of every row program (program.h). It takes each step through load, compute and store.
 //
 // Outputs replace inputs in UB, and a slot is loaded again as soon as it has been stored. So the
-// parts of a long row are replaced one by one, and UB need not hold two such rows.
+// parts of a long row are replaced one by one, and UB need not hold two such rows. Each large
+// function is called from one place, since the compiler inlines every call and the code would
+// multiply.
 #pragma once
 
 #include "op_kernel/rows/compute.h"
@@ -22,84 +24,91 @@ class Kernel {
   __aicore__ inline void Run(AscendC::TPipe& pipe) {
     const int64_t jobs = tiling_.samples * tiling_.bands * tiling_.jobs_across;
     const int64_t cores = AscendC::GetBlockNum();
-    // The first loads are under way while the rest is set up.
-    job_.Choose(AscendC::GetBlockIdx());
-    loader_.StartJob();
-    const ComputedFlags computed(pipe, tiling_.slots);
-    Compute<Program, T> compute(job_, index_);
-    RunJob(compute, computed);
-    for (int64_t job = AscendC::GetBlockIdx() + cores; job < jobs; job += cores) {
-      AscendC::PipeBarrier<PIPE_ALL>();
+    for (int64_t job = AscendC::GetBlockIdx(); job < jobs; job += cores) {
       job_.Choose(job);
       loader_.StartJob();
-      RunJob(compute, computed);
+      // The first loads are under way while the rest is set up.
+      const ComputedFlags computed(pipe, tiling_.slots);
+      RunSteps(computed);
+      FinishJob();
+      if (job + cores < jobs) AscendC::PipeBarrier<PIPE_ALL>();
+      computed.Release(pipe);
     }
-    computed.Release(pipe);
     loader_.Release(pipe);
   }
 
  private:
   using ComputedFlags = Flags<AscendC::HardEvent::V_MTE3>;
   static constexpr Declaration kProgram = kDeclared<Program>;
+  static constexpr bool kHasStages = (kProgram.functions & kStages) != 0;
+  static constexpr bool kHasMap = (kProgram.functions & kMap) != 0;
+  static constexpr bool kHasRoundedSum = kProgram.has_rounded_sum;
+  static constexpr uint32_t kFunctions = kProgram.functions;
 
-  __aicore__ inline void RunJob(Compute<Program, T>& compute, const ComputedFlags& computed) {
+  // A tile that is held in its slots has its steps visited twice: for the stages, and for the map.
+  __aicore__ inline void RunSteps(const ComputedFlags& computed) {
+    Compute<Program, T> compute(job_, index_);
     AttendToJobColumns<Program, Moment::kClear>(job_);
-    // A rounded sum is also stored early by a job of one tile, which has nothing else to overlap.
-    const bool relays = kProgram.has_rounded_sum && tiling_.relays_addend != 0;
-    const bool stores_early =
-        relays || (kProgram.has_rounded_sum && tiling_.tiles == tiling_.bands &&
-                   tiling_.functions == kProgram.functions);
-    for (Step step = job_.FirstStep(); step.tile < tiling_.tiles; job_.Advance(step)) {
-      if ((step.functions & kStages) == 0) {
-        Await(step, compute);
-        if (job_.StartsTile(step)) compute.Conclude(step);
-      } else if ((step.functions & kMap) == 0) {
-        Reduce(step, compute);
-      } else if (step.col == 0) {
-        for (Step part = step; part.tile == step.tile; job_.Advance(part)) {
-          Reduce(part, compute, stores_early ? &computed : nullptr);
-          // This has freed the buffer in which the part after next takes its addend.
-          if (relays && part.slot + kSlots < tiling_.slots) loader_.Refill();
-        }
-      }
+    const bool holds = kHasStages && kHasMap && tiling_.functions == kFunctions;
+    const bool relays = kHasRoundedSum && tiling_.relays_addend != 0;
+    // A job of one tile has nothing else to overlap the store of a rounded sum with.
+    const bool stores_early = relays || (kHasRoundedSum && holds && tiling_.tiles == tiling_.bands);
+    bool is_second_visit = false;
+    for (Step step = job_.FirstStep(), first = step; step.tile < tiling_.tiles;) {
+      const bool maps = kHasMap && (holds ? is_second_visit : step.functions == kMap);
+      if (!is_second_visit) Receive(step, compute);
       // The early stores must end before their flags are set again, and before they are replaced.
-      const bool awaits_stores = stores_early && step.col == 0;
+      const bool awaits_stores = stores_early && maps && step.col == 0;
       if (awaits_stores && relays) HandOver<AscendC::HardEvent::MTE3_V>();
-      Map(step, compute);
+      RunFunctions(step, maps, compute);
       if (awaits_stores && !relays) HandOver<AscendC::HardEvent::MTE3_V>();
-      Store(step, stores_early ? kMap : step.functions, computed);
-      if (job_.IsLastPart(step)) StoreRowResults(step);
-      if (!relays || step.slot < kSlots) loader_.Refill();
-    }
-    loader_.AwaitColumns();
-    if (kProgram.has_column_sums && tiling_.sums_columns != 0) {
-      AttendToJobColumns<Program, Moment::kNarrow>(job_);
-      HandOver<AscendC::HardEvent::V_MTE3>();
-      AttendToJobColumns<Program, Moment::kStore>(job_);
+
+      const bool is_done = maps || !holds, is_last = job_.IsLastPart(step);
+      if (is_done || stores_early) {
+        Store(step, stores_early ? (maps ? kMap : kStages) : step.functions, computed);
+        if (is_done && is_last) StoreRowResults(step);
+        // A relayed addend's buffer is free for the part after next, and then for the next tile.
+        const uint32_t frees_until = maps ? kSlots : tiling_.slots - kSlots;
+        if (relays ? step.slot < frees_until : is_done) loader_.Refill();
+      }
+      if (is_last && !is_done) {
+        step = first, is_second_visit = true;
+      } else {
+        job_.Advance(step);
+        if (is_last) first = step, is_second_visit = false;
+      }
     }
   }
 
-  __aicore__ inline void Await(const Step& step, Compute<Program, T>& compute) {
+  __aicore__ inline void Receive(const Step& step, Compute<Program, T>& compute) {
     loader_.Await(step);
     if (job_.StartsTile(step)) compute.StartTile(step);
   }
 
-  __aicore__ inline void Reduce(const Step& step, Compute<Program, T>& compute,
-                                const ComputedFlags* for_early_store = nullptr) {
-    if constexpr ((kProgram.functions & kStages) != 0) {
-      Await(step, compute);
-      if constexpr ((kProgram.column_input_users & kStages) != 0) loader_.AwaitColumns();
-      compute.RunStages(step);
-      if (for_early_store != nullptr) Store(step, kStages, *for_early_store);
-      if (job_.IsLastPart(step) && tiling_.launch == Launch::kOnly) compute.Conclude(step);
+  __aicore__ inline void RunFunctions(const Step& step, bool maps, Compute<Program, T>& compute) {
+    constexpr bool kStagesUseColumns = (kProgram.column_input_users & kStages) != 0;
+    if (kStagesUseColumns || maps) loader_.WidenColumns();
+    // A launch without stages concludes as a tile starts.
+    bool concludes = (tiling_.functions & kStages) == 0 && step.col == 0;
+    if constexpr (kHasStages) {
+      if (!maps && step.functions != 0) {
+        compute.RunStages(step);
+        concludes = job_.IsLastPart(step) && tiling_.launch == Launch::kOnly;
+      }
+    }
+    if (concludes) compute.Conclude(step);
+    if constexpr (kHasMap) {
+      if (maps) compute.RunMap(step);
     }
   }
 
-  __aicore__ inline void Map(const Step& step, Compute<Program, T>& compute) {
-    if constexpr ((kProgram.functions & kMap) != 0) {
-      if ((step.functions & kMap) == 0) return;
-      loader_.AwaitColumns();
-      compute.RunMap(step);
+  __aicore__ inline void FinishJob() {
+    loader_.AwaitColumns();
+    if constexpr (kProgram.has_column_sums) {
+      if (tiling_.sums_columns == 0) return;
+      AttendToJobColumns<Program, Moment::kNarrow>(job_);
+      HandOver<AscendC::HardEvent::V_MTE3>();
+      AttendToJobColumns<Program, Moment::kStore>(job_);
     }
   }
 

@@ -24,21 +24,29 @@ class Loader {
   __aicore__ inline void StartJob() {
     next_ = job_.FirstStep();
     steps_left_ = job_.Steps();
-    LoadNext();
-    AttendToJobColumns<Program, Moment::kLoad>(job_);
-    columns_loaded_.Signal(0);
-    columns_are_ready_ = false;
+    columns_are_awaited_ = false;
     const uint32_t taken = tiling_.relays_addend != 0 ? kSlots : 0;
-    while (steps_left_ > 0 && next_.slot != taken) LoadNext();
+    bool is_first = true;
+    do {
+      LoadNext();
+      if (is_first) {
+        AttendToJobColumns<Program, Moment::kLoad>(job_);
+        columns_loaded_.Signal(0);
+      }
+      is_first = false;
+    } while (steps_left_ > 0 && next_.slot != taken);
   }
 
-  // The two of these hold the vector pipe.
+  // The three of these hold the vector pipe. The last two act once in a job.
   __aicore__ inline void Await(const Step& step) const { loaded_.Await(step.slot); }
   __aicore__ inline void AwaitColumns() {
-    if (columns_are_ready_) return;
-    columns_loaded_.Await(0);
+    if (!columns_are_awaited_) columns_loaded_.Await(0);
+    columns_are_awaited_ = true;
+  }
+  __aicore__ inline void WidenColumns() {
+    if (columns_are_awaited_) return;
+    AwaitColumns();
     AttendToJobColumns<Program, Moment::kWiden>(job_);
-    columns_are_ready_ = true;
   }
 
   // Loads the next step, once the stores issued so far have ended.
@@ -92,7 +100,7 @@ class Loader {
   const Flags<AscendC::HardEvent::MTE3_MTE2> stored_;
   Step next_ = {};
   int64_t steps_left_ = 0;  // To load.
-  bool columns_are_ready_ = false;
+  bool columns_are_awaited_ = false;
 };
 
 }  // namespace ascend_kernels::rows

@@ -91,12 +91,13 @@ struct Operands {
   template <uint32_t kFunction, uint32_t k = 0>
   ASCEND_FORMULA void LoadElements(lanes::Extent& n) {
     if constexpr (k < kProgram.element_count) {
-      constexpr ElementOperand kOperand = kProgram.elements[k];
-      if constexpr (kOperand.flow != Flow::kOutput && (kOperand.users & kFunction) != 0) {
+      constexpr Flow kFlow = kProgram.elements[k].flow;
+      if constexpr (kFlow != Flow::kOutput && (kProgram.elements[k].users & kFunction) != 0) {
         lanes::LoadFloats(elements[k], stored[k] + at, n);
       }
-      if constexpr (kOperand.flow == Flow::kRoundedSum && kFunction == kStage0) {
-        AddAndRound(elements[k], stored[k] + at, stored[kOperand.addend] + at, n);
+      if constexpr (kFlow == Flow::kRoundedSum && kFunction == kStage0) {
+        constexpr uint32_t kAddend = kProgram.addend;
+        AddAndRound(elements[k], stored[k] + at, stored[kAddend] + at, n);
       }
       LoadElements<kFunction, k + 1>(n);
     }
