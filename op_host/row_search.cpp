@@ -40,6 +40,19 @@ class Search {
   Choice best;
 
  private:
+  // On the 910B a 16-bit tile is touched only by its copies and its casts. If those take it as one
+  // run, its rows need to start on a block only once they are floats.
+  bool OnlyFloatsNeedBlocks() const {
+    const auto& rows = problem_.axes[0];
+    bool is_one_run = rows.size == t_.sample_rows && t_.parts == 1;
+    for (uint32_t k = 0; k < kMaxElements; ++k) {
+      is_one_run &= !problem_.call.elements[k] || rows.strides[k] == t_.cols;
+    }
+    return is_one_run && t_.cols * sizeof(float) % kBlockBytes == 0 &&
+           platform_.arch == Arch::k910B && described_.per_piece == 0 &&
+           !problem_.program.has_index;
+  }
+
   void TryBands(int64_t part_cols) {
     t_.part_cols = part_cols, t_.parts = CeilDiv(t_.cols, part_cols);
     if (shares_rows_ && t_.parts == 1) return;
@@ -47,7 +60,7 @@ class Search {
     t_.jobs_across = shares_rows_ && described_.functions != 0 ? t_.parts : 1;
     // Rows of whole blocks travel as one run. A row for each token may have 16 bits beside 32.
     const int64_t bytes = described_.per_piece != 0 ? 2 : ElementBytes(problem_.dtype);
-    t_.pitch = RoundUp(part_cols, kBlockBytes / bytes);
+    t_.pitch = RoundUp(part_cols, kBlockBytes / (OnlyFloatsNeedBlocks() ? sizeof(float) : bytes));
     const int64_t cores = platform_.cores, across = t_.samples * t_.jobs_across;
     TryTiles(std::max<int64_t>(cores / across, 1));
     if (cores % across != 0) TryTiles(cores / std::gcd(cores, across));
@@ -84,6 +97,8 @@ class Search {
 
   void TryHoldings(int64_t bands, int64_t piece_rows, int64_t piece_cols) {
     if ((piece_rows - 1) * t_.pitch + piece_cols > kMaxPiece) return;
+    const int64_t piece_bytes = piece_rows * t_.pitch * ElementBytes(problem_.dtype);
+    if (piece_rows < t_.tile_rows && piece_bytes % kBlockBytes != 0) return;
     t_.piece_rows = piece_rows, t_.piece_cols = piece_cols;
     t_.keeps_floats = t_.parts == 1 && piece_rows == t_.tile_rows && piece_cols == t_.cols;
     const int64_t terms = t_.sums_columns * t_.tiles * CeilDiv(t_.tile_rows, piece_rows);

@@ -53,6 +53,16 @@ def test_a_few_tokens_turn_no_slower_than_the_vendors(case):
     assert outcome.vendor_us and not outcome.missed, tables.table([outcome])
 
 
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if case.section == "layers" and case.target.floor_ratio],
+    ids=lambda case: case.name,
+)
+def test_a_size_that_a_record_names_meets_its_target(case):
+    outcome = outcomes.model(case)
+    assert 0.98 < outcome.floor_ratio <= case.target.floor_ratio, tables.table([outcome])
+
+
 def test_every_operator_with_a_workload_is_modelled():
     expected = {name for name, record in records().items() if record.workloads}
     assert {case.record.name for case in LARGE} == expected - set(SAMPLERS)
