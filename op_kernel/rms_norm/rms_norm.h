@@ -18,10 +18,10 @@ struct RmsNorm {
     using namespace rows;
     Declaration d;
     d.elements[kX] = ElementInput(kAdds ? 0 : kStage0 | kMap);
-    d.elements[kY] = ElementOutput(kAdds ? kResidual : kX);
+    d.elements[kY] = ElementOutput(kX);
     if (kAdds) {
       d.elements[kResidual] = ElementInput(0);
-      d.elements[kSum] = RoundedSum(kStage0 | kMap, kX, kResidual);
+      d.elements[kSum] = RoundedSum(kStage0 | kMap, kResidual, kX);
     }
     d.columns[kWeight] = ColumnInput(kMap, 1.0f);
     d.values[kRstd] = RowOutput(kMap);

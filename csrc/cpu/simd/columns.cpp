@@ -8,22 +8,27 @@ namespace {
 
 static_assert(kColumnPadding % kPackElements == 0);
 
+// Unzip and Zip work within each 128 bits. This puts their pairs of lanes in order, or undoes that.
+template <bool kUndoes>
+ASCEND_INLINE Floats OrderPairs(Floats x) {
+  using Pairs = uint64_t __attribute__((vector_size(kVectorBytes)));
+  constexpr int kPairs = kLanes / 2;
+  Pairs ordered{};
+  ASCEND_UNROLL for (int i = 0; i < kPairs; ++i) {
+    const int unzipped = 2 * i % kPairs + 2 * i / kPairs;
+    ordered[kUndoes ? unzipped : i] = Pairs(x)[kUndoes ? i : unzipped];
+  }
+  return Floats(ordered);
+}
+
 // A pack of bfloat16 holds the even elements and then the odd ones, so floats beside it must too.
 ASCEND_INLINE Pack Separate(Pack x) {
-  float ordered[kPackElements];
-  StoreFloats(ordered, x);
-  ASCEND_UNROLL for (int i = 0; i < kLanes; ++i) {
-    x.first[i] = ordered[2 * i], x.second[i] = ordered[2 * i + 1];
-  }
-  return x;
+  x = Unzip(x);
+  return {OrderPairs<false>(x.first), OrderPairs<false>(x.second)};
 }
 
 ASCEND_INLINE Pack Interleave(Pack x) {
-  float ordered[kPackElements];
-  ASCEND_UNROLL for (int i = 0; i < kLanes; ++i) {
-    ordered[2 * i] = x.first[i], ordered[2 * i + 1] = x.second[i];
-  }
-  return LoadFloats(ordered);
+  return Zip({OrderPairs<true>(x.first), OrderPairs<true>(x.second)});
 }
 
 template <typename W>
