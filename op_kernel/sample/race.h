@@ -35,11 +35,11 @@ template <typename T>
 class Race {
  public:
   // The row's first token is element `first_element` of the draw.
-  __aicore__ inline Race(Bench& bench, const Global<T>& row, RowState& state,
+  __aicore__ inline Race(Scratch& scratch, const Global<T>& row, RowState& state,
                          const NoiseLayout& layout, int64_t first_element)
-      : bench_(bench),
-        list_(bench.list),
-        tiles_(bench.ub, bench.at.race_tiles, bench.flags, row),
+      : scratch_(scratch),
+        list_(scratch.list),
+        tiles_(scratch.ub, scratch.at.race_tiles, scratch.flags, row),
         state_(state),
         layout_(layout),
         first_element_(first_element) {}
@@ -51,7 +51,7 @@ class Race {
     bool exact = false;    // Whether the cut keeps all that is listed.
     do {
       if (list_.count() > 0 && !exact) {
-        list_.Apply(state_.cut, bench_.marks, Buffer<float>(0), Buffer<int32_t>(1));
+        list_.Apply(state_.cut, scratch_.marks, Buffer<float>(0), Buffer<int32_t>(1));
       }
       const bool unopposed = state_.cut.rest == Cut::kListed && list_.count() == 1;
       if (list_.count() > 0 && !unopposed) RunList();
@@ -60,8 +60,8 @@ class Race {
       waiting = 0;
       exact = state_.cut.first_equal == 0;
       while (waiting == 0 && tiles_.Next()) {
-        bench_.marks.Where(tiles_.logits(), CMPMODE::GE, state_.cut.floor, tiles_.count());
-        const uint32_t picked = bench_.PickMarked(tiles_);
+        scratch_.marks.Where(tiles_.logits(), CMPMODE::GE, state_.cut.floor, tiles_.count());
+        const uint32_t picked = scratch_.PickMarked(tiles_);
         if (!list_.Append(tiles_, picked)) waiting = picked;
       }
     } while (list_.count() > 0);
@@ -70,7 +70,7 @@ class Race {
  private:
   template <typename Word>
   __aicore__ inline Local<Word> Buffer(uint32_t word) {
-    return bench_.ub.At<Word>(bench_.at.words[word]);
+    return scratch_.ub.At<Word>(scratch_.at.words[word]);
   }
 
   __aicore__ inline void RunList() {
@@ -88,9 +88,9 @@ class Race {
       const int64_t end = index + run.length <= last ? index + run.length : last + 1;
       if (index > first || end <= last) {  // Other tokens have had the wrong noise.
         const Floats indices = list_.IndicesAsFloats(noise);
-        bench_.marks.Where(indices, CMPMODE::GE, static_cast<float>(index), count);
-        bench_.marks.AndWhere(indices, CMPMODE::LT, static_cast<float>(end));
-        bench_.marks.Choose(scores, scores, -kInfinity);
+        scratch_.marks.Where(indices, CMPMODE::GE, static_cast<float>(index), count);
+        scratch_.marks.AndWhere(indices, CMPMODE::LT, static_cast<float>(end));
+        scratch_.marks.Choose(scores, scores, -kInfinity);
       }
       Enter(scores);
       index = end;
@@ -99,25 +99,25 @@ class Race {
   }
 
   __aicore__ inline void Enter(const Floats& scores) {
-    const float score = bench_.reducer.Largest(scores, list_.lanes());
+    const float score = scratch_.reducer.Largest(scores, list_.lanes());
     if (score < state_.winner.score) return;
-    const uint32_t place = bench_.reducer.PlaceOfLargest(scores);
+    const uint32_t place = scratch_.reducer.PlaceOfLargest(scores);
     const Winner rival{score, {ReadBack(list_.logits(), place), ReadBack(list_.indices(), place)}};
     if (Beats(rival, state_.winner)) state_.winner = rival;
   }
 
   // The noise of each listed token, if its thread is its index plus `shift`.
   __aicore__ inline Floats Draw(const NoiseRun& run, int32_t shift) {
-    const SampleBuffers& at = bench_.at;
+    const SampleBuffers& at = scratch_.at;
     const auto count = static_cast<int32_t>(list_.lanes());
     const PhiloxScalars s =
         FoldFirstRounds(state_.seed, state_.counter + static_cast<uint64_t>(run.counter));
     Local<uint32_t> word = Buffer<uint32_t>(run.word);
-    Floats noise = bench_.ub.At<float>(at.odd_temps[0]);
+    Floats noise = scratch_.ub.At<float>(at.odd_temps[0]);
 #if ASCEND_IS_950
     using lanes::AddressOf;
     const auto repeats = static_cast<uint16_t>(count / kLanes);
-    const Local<uint32_t> threads = bench_.ub.At<uint32_t>(at.even_temp);
+    const Local<uint32_t> threads = scratch_.ub.At<uint32_t>(at.even_temp);
     AscendC::Adds(threads.ReinterpretCast<int32_t>(), list_.indices(), shift, count);
     asc_vf_call<PhiloxOfThreadsLoop>(AddressOf(Buffer<uint32_t>(0)), AddressOf(Buffer<uint32_t>(1)),
                                      AddressOf(Buffer<uint32_t>(2)), AddressOf(Buffer<uint32_t>(3)),
@@ -126,21 +126,21 @@ class Race {
     asc_vf_call<ExponentialLoop<float>>(AddressOf(noise), AddressOf(word), -1.0f, 0.0f, repeats);
 #else
     lanes::Extent extent{count, {}};
-    lanes::WordTemps temps{bench_.ub.At<uint32_t>(at.odd_temps[0]),
-                           bench_.ub.At<uint32_t>(at.odd_temps[1]),
-                           bench_.ub.At<uint32_t>(at.even_temp)};
+    lanes::WordTemps temps{scratch_.ub.At<uint32_t>(at.odd_temps[0]),
+                           scratch_.ub.At<uint32_t>(at.odd_temps[1]),
+                           scratch_.ub.At<uint32_t>(at.even_temp)};
     lanes::Words w0 = Buffer<uint32_t>(0), w1 = Buffer<uint32_t>(1), w2 = Buffer<uint32_t>(2),
                  w3 = Buffer<uint32_t>(3);
     AscendC::Adds(lanes::Signed(w0), list_.indices(), shift, count);
     VectorBarrier();
     Philox(w0, w1, w2, w3, s, temps, extent);
-    Floats even = bench_.ub.At<float>(at.even_temp);
+    Floats even = scratch_.ub.At<float>(at.even_temp);
     ExponentialFromWord(noise, word, even, noise, -1.0f, 0.0f, extent);
 #endif
     return noise;
   }
 
-  Bench& bench_;
+  Scratch& scratch_;
   Shortlist& list_;
   Tiles<T> tiles_;
   RowState& state_;

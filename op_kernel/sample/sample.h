@@ -21,8 +21,8 @@ class Sampler {
                             const SampleTiling& tiling)
       : addresses_(addresses),
         tiling_(tiling),
-        bench_(pipe, tiling.ub),
-        mailbox_(bench_.ub.At<uint32_t>(tiling.ub.mailbox)) {}
+        scratch_(pipe, tiling.ub),
+        mailbox_(scratch_.ub.At<uint32_t>(tiling.ub.mailbox)) {}
 
   __aicore__ inline void Run(AscendC::TPipe& pipe) {
     const Stage stage = tiling_.stage;
@@ -47,7 +47,7 @@ class Sampler {
         mailbox_.Send(WinnersOf(row)[slice * kWinnerWords], state.winner);
       }
     }
-    bench_.flags.Release(pipe);
+    scratch_.flags.Release(pipe);
   }
 
  private:
@@ -92,7 +92,7 @@ class Sampler {
                                                             : ValueOf(kTopK, given.top_k)};
     const uint64_t seed = ValueOf(kSeed, tiling_.seed), offset = ValueOf(kOffset, uint64_t{0});
     const uint64_t counter = Has(kOffset) ? CounterAt(offset) : tiling_.counter;
-    Passes<T> passes(bench_, RowOf(row), tiling_.length);
+    Passes<T> passes(scratch_, RowOf(row), tiling_.length);
     const Cut cut = CutFinder<Passes<T>>(passes).Find(filters, tiling_.with_logprobs != 0);
     if (Has(kOffset)) mailbox_.Send(Cell(kOffset, row), offset + AdvanceOf(tiling_.noise));
     return {seed, counter, cut, Unopposed(cut)};
@@ -103,14 +103,14 @@ class Sampler {
     if (tiling_.stage == Stage::kSlices) {
       begin = slice * tiling_.slice_length;
       end = begin + static_cast<int32_t>(PieceLength(tiling_.length, tiling_.slice_length, slice));
-      bench_.list.Clear();
-      bench_.NumberPlaces(tiling_.ub.race_tiles.tile);
+      scratch_.list.Clear();
+      scratch_.NumberPlaces(tiling_.ub.race_tiles.tile);
     } else if (state.cut.rest == Cut::kInRow) {
       // The leader runs first, since its score rules out most of a peaked row.
-      bench_.list.Assign(state.cut.leader);
+      scratch_.list.Assign(state.cut.leader);
       if (tiling_.stage == Stage::kWhole) end = tiling_.length;
     }
-    Race<T>(bench_, RowOf(row), state, tiling_.noise, Has(kSeed) ? 0 : row * tiling_.length)
+    Race<T>(scratch_, RowOf(row), state, tiling_.noise, Has(kSeed) ? 0 : row * tiling_.length)
         .Run(begin, end);
   }
 
@@ -134,7 +134,7 @@ class Sampler {
 
   const SampleAddresses& addresses_;
   const SampleTiling& tiling_;
-  Bench bench_;
+  Scratch scratch_;
   Mailbox mailbox_;
 };
 

@@ -1,12 +1,12 @@
-// The workbench that a core keeps for all its rows.
+// The buffers and flags that a core keeps for all its rows.
 #pragma once
 
 #include "op_kernel/sample/shortlist.h"
 
 namespace ascend_kernels::sampling {
 
-struct Bench {
-  __aicore__ inline Bench(AscendC::TPipe& pipe, const SampleBuffers& buffers)
+struct Scratch {
+  __aicore__ inline Scratch(AscendC::TPipe& pipe, const SampleBuffers& buffers)
       : at(buffers),
         ub(pipe, at.total),
         flags(pipe),
