@@ -4,6 +4,7 @@ from . import compat, nn
 from ._backends.choice import use_backend
 from ._ops.add_relu import add_relu
 from ._ops.add_relu_inplace import add_relu_
+from ._ops.cross_entropy import cross_entropy, token_logprobs
 from ._ops.erf import erf
 from ._ops.exponential import exponential_
 from ._ops.geglu import geglu
@@ -33,6 +34,7 @@ __all__ = [
     "add_relu_",
     "add_rms_norm",
     "compat",
+    "cross_entropy",
     "cuda_sampling",
     "erf",
     "exponential_",
@@ -50,5 +52,6 @@ __all__ = [
     "silu_mul",
     "simulate",
     "swiglu",
+    "token_logprobs",
     "use_backend",
 ]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import traceback
 from datetime import timedelta
 from functools import partial
@@ -23,8 +24,10 @@ from torch.distributed.tensor import (
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import ascend_kernels as ak
+from ascend_kernels._ops.cross_entropy import token_statistics
 from ascend_kernels.testing import map_tensors, records
 
 R, S0, S1, S2 = Replicate(), Shard(0), Shard(1), Shard(2)
@@ -197,6 +200,113 @@ def sample_over_a_sharded_vocabulary(mesh):
     )
     expected = ak.sample(logits, top_k=top_k, generator=ak.RowGenerators(range(6)))
     assert torch.equal(tokens.full_tensor(), expected)
+
+
+class Collectives(TorchDispatchMode):
+    """Lists how many elements this rank gives to each."""
+
+    def __init__(self):
+        super().__init__()
+        self.sizes = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if DTensor in types:
+            return NotImplemented  # It comes back as the calls on local tensors.
+        if function.name().startswith(("_c10d_functional::all_", "_c10d_functional::reduce_")):
+            self.sizes.append(args[0].numel())
+        return function(*args, **kwargs or {})
+
+
+def scores(logits, tokens):
+    """Each of the ways to score tokens."""
+    return [
+        ak.token_logprobs(logits, tokens),
+        *ak.token_logprobs(logits, tokens, temperature=0.7, return_entropy=True),
+        ak.cross_entropy(logits, tokens, reduction="none", label_smoothing=0.1),
+        *token_statistics(logits, tokens, scale=-2.0, softcap=9.0),
+        *token_statistics(logits, tokens),
+    ]
+
+
+def scores_as_one_process_does(whole, tokens, logits):
+    """Plain tokens count as replicated."""
+    for found, expected in zip(scores(logits, tokens), scores(whole, tokens), strict=True):
+        assert_close(found.full_tensor(), expected, equal_nan=True)
+        if expected.requires_grad:
+            grad = torch.randn_like(expected)
+            (ours,) = torch.autograd.grad(found.full_tensor(), logits, grad, retain_graph=True)
+            (exact,) = torch.autograd.grad(expected, whole, grad, retain_graph=True)
+            assert_close(ours.full_tensor(), exact, equal_nan=True)
+
+
+@check
+def scores_over_a_sharded_vocabulary(mesh):
+    """The first rank has columns 0 to 3, and the second 4 to 6."""
+    whole, tokens = torch.randn(10, 7), torch.tensor([3, 4, 5, 1, 1, 0, -100, 2, 6, 6])
+    whole[2, :4] = whole[3, 4:] = -math.inf  # The other rank's part is masked.
+    whole[4, :4] = whole[5] = -math.inf  # The token's own part is, or the whole row.
+    whole[6] = math.nan
+    whole[7:9, 2] = whole[7:9, 6] = 5  # The two ranks tie.
+    whole[9, 6] = 200  # The other part's share underflows.
+    logits = distribute_tensor(whole.requires_grad_(), mesh, [S1])
+    for backend in (ak.use_backend("auto"), ak.simulate()):
+        with backend:
+            scores_as_one_process_does(whole, tokens, logits)
+    for target in (tokens, distribute_tensor(tokens, mesh, [S0])):
+        with torch.inference_mode():
+            found = ak.cross_entropy(logits, target, reduction="none").full_tensor()
+        assert_close(found, ak.cross_entropy(whole, tokens, reduction="none"), equal_nan=True)
+    with pytest.raises(IndexError, match=r"cross_entropy: target .*got 7"):
+        ak.cross_entropy(logits, torch.full((10,), 7))
+    with pytest.raises(TypeError, match="cross_entropy: logits must be a DTensor"):
+        ak.cross_entropy(whole, distribute_tensor(tokens, mesh, [R]))
+
+
+@check
+def scores_in_other_placements(mesh):
+    def compare(whole, place):
+        tokens = torch.randint(whole.shape[-1], place(whole).shape[:-1])
+        logits = place(whole).detach().requires_grad_()
+        scores_as_one_process_does(logits.full_tensor().detach().requires_grad_(), tokens, logits)
+
+    square = init_device_mesh("cpu", (1, 2))
+    compare(torch.randn(3, 1), lambda x: distribute_tensor(x, mesh, [S1]))  # One part is empty.
+    compare(torch.randn(3, 5), lambda x: DTensor.from_local(x, mesh, [P]))
+    compare(torch.randn(3, 5), lambda x: distribute_tensor(x, square, [S0, S1]))
+    compare(torch.randn(3, 5), lambda x: distribute_tensor(x, square, [S1, S1]))
+    compare(torch.randn(2, 4, 5), lambda x: distribute_tensor(x, mesh, [S1]).flatten(0, 1))
+
+
+@check
+def scores_exchange_only_the_statistics_of_rows(mesh):
+    whole, target = torch.randn(6, 1000), torch.randint(1000, (6,))
+    for placement, sent in ((S1, [6 * 4]), (S0, [])):
+        logits = distribute_tensor(whole, mesh, [placement]).requires_grad_()
+        with Collectives() as forward:
+            logprobs, entropy = ak.token_logprobs(logits, target, return_entropy=True)
+        with Collectives() as backward:
+            (logprobs + entropy).sum().backward()
+        assert (forward.sizes, backward.sizes) == (sent, [])
+        assert logits.grad.placements == (placement,)
+
+
+@check
+def a_sharded_loss_has_a_second_derivative_and_compiles(mesh):
+    def loss(logits, target):
+        entropy = ak.token_logprobs(logits, target, softcap=3.0, return_entropy=True)[1]
+        return ak.cross_entropy(logits, target, label_smoothing=0.1) + entropy.sum()
+
+    def gradient(function, *args, **options):
+        return torch.autograd.grad(function(*args), args[0], **options)[0]
+
+    def penalty(*args):
+        return gradient(loss, *args, create_graph=True).square().sum()
+
+    args = torch.randn(4, 7, requires_grad=True), torch.tensor([0, 6, -100, 3])
+    shards = [distribute_tensor(x, mesh, [p]) for x, p in zip(args, (S1, R), strict=True)]
+    assert_close(gradient(penalty, *shards).full_tensor(), gradient(penalty, *args))
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    assert_close(gradient(compiled, *shards).full_tensor(), gradient(loss, *args))
 
 
 class Block(nn.Module):
