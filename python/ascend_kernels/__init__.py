@@ -9,6 +9,7 @@ from ._ops.erf import erf
 from ._ops.exponential import exponential_
 from ._ops.geglu import geglu
 from ._ops.gelu_mul import gelu_mul
+from ._ops.layer_norm import layer_norm
 from ._ops.multinomial import multinomial
 from ._ops.rms_norm import add_rms_norm, rms_norm
 from ._ops.rotary import rotary_mul
@@ -41,6 +42,7 @@ __all__ = [
     "geglu",
     "gelu_mul",
     "generate",
+    "layer_norm",
     "multinomial",
     "nn",
     "patch",

@@ -87,8 +87,13 @@ for each in records().values():
     if not each.random and not each.writes:
         CHECKS[f"{each.name}_on_each_axis"] = partial(sharded_on_each_axis, each)
 
+
+def modulated(x, scale, shift, *affine):
+    return ak.layer_norm(x, *affine, scale=scale, shift=shift)
+
+
 # Sizes of 5 and 3 give the ranks shards of unequal size.
-X = (3, 5, 4, 8)
+X, TOKENS, SAMPLES = (3, 5, 4, 8), (3, 5, 8), (3, 1, 8)
 P = Partial()
 interleaved = partial(ak.rotary_mul, mode="interleave")
 operator_check("gelu_mul_by_column", ak.gelu_mul, [((3, 5), S1)] * 2, [S1] * 3)
@@ -102,6 +107,31 @@ operator_check("geglu_on_its_axis", partial(ak.geglu, dim=1), [((4, 8), S1)])
 operator_check("geglu_on_its_default_axis", ak.geglu, [((4, 8), S1)])
 operator_check("rms_norm_by_sequence", ak.rms_norm, [((2, 5, 8), S1), ((8,), R)], [S1, S1, P])
 operator_check("rms_norm_with_a_sharded_weight", ak.rms_norm, [((2, 5, 8), S1), ((8,), S0)])
+operator_check("layer_norm_by_batch", modulated, [(TOKENS, S0), *[(SAMPLES, S0)] * 2], [S0] * 4)
+operator_check(
+    "layer_norm_by_sequence",
+    modulated,
+    [(TOKENS, S1), *[(SAMPLES, R)] * 2, *[((8,), R)] * 2],
+    [S1, S1, P, P, P, P],
+)
+operator_check(
+    "layer_norm_per_token", modulated, [(TOKENS, S1), *[(TOKENS, R)] * 2], [S1, S1, S1, S1]
+)
+operator_check(
+    "layer_norm_with_unlike_modulation",
+    modulated,
+    [(TOKENS, S0), ((1, 5, 8), R), (SAMPLES, R)],
+    [S0, S0, P, S0],
+)
+operator_check("layer_norm_on_its_channels", modulated, [(TOKENS, S2), *[(SAMPLES, S2)] * 2])
+# These two differ only in which argument is absent, which a cache of decisions must not overlook.
+operator_check("layer_norm_weighted", ak.layer_norm, [((5, 8), S0), ((8,), R)], [S0, S0, P])
+operator_check(
+    "layer_norm_shifted",
+    lambda x, shift: ak.layer_norm(x, shift=shift),
+    [((5, 8), S0), ((8,), R)],
+    [S0, S0, P],
+)
 operator_check("erf", ak.erf, [((3, 5), S1)], [S1] * 2)
 operator_check("add_relu", ak.add_relu, [((3, 5), S0)] * 2, [S0] * 3)
 operator_check("add_relu_bias_by_row", ak.add_relu, [((3, 5), S0), ((5,), R)], [S0, S0, P])
