@@ -24,6 +24,8 @@ class EveryOperator(torch.nn.Module):
         return (
             *self.elementwise(x, y, cos),
             *self.norms(x, y, cos[0]),
+            *self.layer_norms(x, y, cos[0]),
+            *self.losses(x),
             *self.rotations(x, y, cos, sin),
             *self.draws(x),
         )
@@ -55,6 +57,36 @@ class EveryOperator(torch.nn.Module):
             *ak.compat.npu_add_rms_norm(x, y, weight),
             *ops.rms_norm_grad(y, x, rstd, weight),
             ops._rms_norm_input_grad(y, x, rstd, None, y),
+        )
+
+    def layer_norms(self, x, y, row):
+        optional = row, row * 2, y[:, :1], y[:, 1:2]
+        normalised, *statistics = ops._layer_norm_with_statistics(
+            x, *optional[:2], 1e-3, *optional[2:]
+        )
+        saved = y, x, *statistics, *optional
+        return (
+            normalised,
+            ak.layer_norm(x, row, scale=y),
+            ops._layer_norm_input_grad(*saved),
+            *ops._layer_norm_affine_grad(*saved),
+            *ops._layer_norm_modulation_grad(*saved),
+            *ops._layer_norm_grad(*saved),
+        )
+
+    def losses(self, x):
+        tokens = torch.tensor([[0, 7, -100], [3, 3, 5]])
+        rows, options = (x, tokens[..., None]), (-100, 0.5, 3.0, 0.7, 0, 8)
+        scores = logprobs, peak, total, entropy, *_ = ops._token_scores_in_full(*rows, *options)
+        return (
+            ak.cross_entropy(x, tokens, label_smoothing=0.1, softcap=3.0),
+            *ak.token_logprobs(x, tokens, temperature=0.7, return_entropy=True),
+            *scores,
+            *ops._token_scores(*rows, *options),
+            *ops._token_scores_with_entropy(*rows, *options),
+            *ops._token_scores_with_mean(*rows, *options),
+            ops._token_scores_grad(*rows, peak, total, entropy, logprobs, peak, total, *options),
+            ops._checked_indices(tokens, 8, -100, "a token"),
         )
 
     def rotations(self, x, y, cos, sin):

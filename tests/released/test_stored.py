@@ -44,7 +44,16 @@ def test_a_patched_model_of_each_format(version):
     assert len(run.launches) == 5  # Three norms, a rotation and a gate.
 
 
-@pytest.mark.parametrize("name", ["f56abf9/operators", "dbc60dd/operators", "dbc60dd/decomposed"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "f56abf9/operators",
+        "dbc60dd/operators",
+        "dbc60dd/decomposed",
+        "0.4.0/operators",
+        "0.4.0/decomposed",
+    ],
+)
 def test_an_exported_program(name):
     path = DATA / f"{name}.pt2"
     inputs, expected = torch.load(path.with_name("results.pt"))["operators"]

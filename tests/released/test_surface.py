@@ -21,7 +21,7 @@ def test_signatures_have_gained_only_optional_parameters(release):
             assert name not in signatures
             continue
         current = signatures[name]
-        positional = [p for p in released if p[1] != "KEYWORD_ONLY"]
+        positional = [p for p in released if p[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")]
         assert current[: len(positional)] == positional, name
         assert all(parameter in current for parameter in released), name
         assert all(p[-1] is not None for p in current if p not in released), name
