@@ -15,7 +15,17 @@ from . import memory, speed
 from .cases import DTYPES, LAYOUTS, MAIN, Case
 from .speed import Speed
 
-_HEADLINE = ("rms_norm", "swiglu", "rotary_qk", "geglu", "erf", "add_relu", "exponential_")
+_HEADLINE = (
+    "cross_entropy",
+    "layer_norm",
+    "rms_norm",
+    "swiglu",
+    "rotary_qk",
+    "geglu",
+    "erf",
+    "add_relu",
+    "exponential_",
+)
 _MIB = 2**20
 
 

@@ -11,7 +11,8 @@ from .outcomes import Outcome
 from .vendor import peers
 
 _OPERATORS = (
-    *("rms_norm", "add_rms_norm", "swiglu", "rotary_qk", "rotary_mul"),
+    *("cross_entropy", "layer_norm", "rms_norm", "add_rms_norm"),
+    *("swiglu", "rotary_qk", "rotary_mul"),
     *("geglu", "geglu_grad", "erf", "add_relu", "exponential_"),
 )
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from ._accuracy import DTYPES, Expected, autograd, wide
 from ._arguments import Arguments, Make, Shape, randn
 from ._record import Record
-from ._workload import Model, Workload, layers
+from ._workload import LAYER_ELEMENTS, Model, Sweep, Workload, layers
 
 
 def _sample(count: int, shape: Shape, dtype: torch.dtype, variant: int) -> Arguments:
@@ -155,6 +155,10 @@ def _token(count: int, make: Make, model: Model) -> Arguments:
 
 _WIDTHS = (128, 256, 576, 896, 1024, 2048, 3584, 4096, 5120, 7168, 8192, 12288, 16384)
 _LAYERS = layers(*_WIDTHS, bytes_ratio=1.27)
+# These rows are no multiple of 32 bytes.
+_RAGGED = Sweep(
+    [(LAYER_ELEMENTS // 4 // width, width) for width in (72, 100, 1001)], dtypes=["bf16"]
+)
 
 RMS_NORM = Record(
     "rms_norm",
@@ -163,7 +167,10 @@ RMS_NORM = Record(
     plain=_plain,
     kernels=["rms_norm"],
     declarations=["_rms_norm_with_rstd"],
-    workloads=[Workload(_rows(1), sweeps=[_LAYERS]), Workload(_rows(1, 128), "heads of 128")],
+    workloads=[
+        Workload(_rows(1), sweeps=[_LAYERS, _RAGGED]),
+        Workload(_rows(1, 128), "heads of 128"),
+    ],
     token=partial(_token, 1),
     unusual=partial(_unusual, 1),
     gradients=_gradients,
@@ -193,7 +200,7 @@ RMS_NORM_GRAD = Record(
     plain=_plain_grad,
     kernels=["rms_norm_grad"],
     declarations=["_rms_norm_input_grad"],
-    workloads=[Workload(_gradient_rows, sweeps=[_LAYERS])],
+    workloads=[Workload(_gradient_rows, sweeps=[_LAYERS, _RAGGED])],
     unusual=lambda *args: _for_gradient(*_unusual(3, *args)),
     any_dtype=[3],
     summed=[1],
