@@ -8,8 +8,7 @@ namespace ascend_kernels::rows {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float), kBlockFloats = kBlockBytes / kFloatBytes;
-// A long 16-bit column input is loaded on top of the floats that it becomes, and sticks out by
-// this.
+// A long 16-bit column input is loaded on top of its floats, and sticks out by this much.
 constexpr int64_t kOverhangBytes = 2048, kLongestApart = 4096;
 constexpr int64_t kColumnRun = 1024;  // Elements that keep the vector unit busy for a call's time.
 
@@ -134,7 +133,7 @@ class Layout {
         std::min<int64_t>(copies ? RoundUp(CeilDiv(kColumnRun, pitch), 2) : 1, t_.piece_rows);
     const int64_t narrow_bytes = RoundUp(2 * job_cols, kRepeatBytes);
     if (is_narrow) {
-      // The casts that this takes count for a job of one tile, and the room for a longer one.
+      // Lying apart saves casts, which a job of one tile feels. A longer job needs the room more.
       const bool lies_apart = job_cols <= kLongestApart && t_.tiles == t_.bands;
       lead_bytes_[k] =
           narrow_bytes + (lies_apart ? narrow_bytes : std::min(kOverhangBytes, narrow_bytes));

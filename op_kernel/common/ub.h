@@ -62,7 +62,8 @@ __aicore__ inline void ExtendRamp(const Local<T>& data, uint32_t period, uint32_
   }
 }
 
-// Adds `rows` rows of `pitch` floats by halves, in place. The last sum goes to `total`.
+// Adds `rows` rows of `pitch` floats by halves, in place. The last sum goes to `total`, which a
+// single row leaves untouched.
 __aicore__ inline void FoldRows(const Local<float>& total, const Local<float>& data, uint32_t rows,
                                 uint32_t pitch) {
   while (rows > 1) {

@@ -1,9 +1,8 @@
 // The kernel of every row program (program.h). It takes each step through load, compute and store.
 //
 // Outputs replace inputs in UB, and a slot is loaded again as soon as it has been stored. So the
-// parts of a long row are replaced one by one, and UB need not hold two such rows. Each large
-// function is called from one place, since the compiler inlines every call and the code would
-// multiply.
+// parts of a long row are replaced one by one, and UB need not hold two such rows. Large functions
+// have few callers, since each call that the compiler inlines is another copy.
 #pragma once
 
 #include "op_kernel/rows/compute.h"

@@ -13,7 +13,8 @@
 // A sample is the rows that share their column operands. A tile is some consecutive rows of one.
 // A part of a tile is what one step loads into a slot of UB. It is large, since memory is faster
 // with long copies. A piece is what one instruction covers. It may be smaller, since its floats
-// take more room. A core takes one job at a time: a band, either at full width or in one part.
+// take more room. A band is every so many tiles of a sample. A core takes one job at a time: a
+// band, either at full width or in one part.
 #pragma once
 
 #include "op_kernel/common/dtype.h"

@@ -41,6 +41,9 @@ class SumParts {
     const Local<float> terms = ub_.At<float>(tiling_.terms[slot]);
     const Local<T> sums = ub_.At<T>(tiling_.sums[slot]);
     FoldRows(ResultFor(sums, terms), terms, tiling_.parts, pitch);
+    if constexpr (std::is_same_v<T, float>) {
+      if (tiling_.parts == 1) AscendC::DataCopy(sums, terms, pitch);
+    }
     Narrow(sums, terms, pitch);
   }
 

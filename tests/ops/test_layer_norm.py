@@ -108,6 +108,11 @@ def test_any_number_of_samples_of_any_length(backend, shape, affine):
     check_training(backend, *arguments(shape, BF16, affine=affine, modulation_dtype=F32))
 
 
+@pytest.mark.parametrize("backend", [SIM_910B, SIM_950], ids=str)
+def test_one_sample_more_than_a_launch_adds_up(backend):
+    check_training(backend, *arguments((1025, 2, 8), F32, affine=True))
+
+
 @pytest.mark.slow
 @KERNELS
 @pytest.mark.parametrize(("shape", "dtype"), [((3, 500, 72), BF16), ((3, 5, 8200), F32)], ids=str)
