@@ -5,6 +5,7 @@ import subprocess
 
 import torch
 
+from ascend_kernels import _native
 from support.backends import whole_storage
 
 _DTYPES = [torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64]
@@ -38,5 +39,8 @@ class RemoteKernels:
         self._process.stdin.write(" ".join(map(str, header)).encode() + b"\n")
         self._process.stdin.writelines(storages.values())
         self._process.stdin.flush()
+        refusal = self._process.stdout.readline().decode().strip()
         for storage in storages.values():
             assert self._process.stdout.readinto(storage) == len(storage), "the runner died"
+        if refusal:
+            raise _native.StridedError(refusal)

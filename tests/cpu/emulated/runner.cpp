@@ -1,5 +1,5 @@
 // Serves remote.py. A request is one line of words and then the bytes of its storages, which go
-// back after the call.
+// back after the call. Before them comes a line with the reason if the strides were refused.
 #include <iostream>
 #include <sstream>
 #include <string>
@@ -67,7 +67,12 @@ void ServeAll() {
       std::visit([&](auto& value) { value = request.Next<std::decay_t<decltype(value)>>(); },
                  argument);
     }
-    declaration.run(target, arguments);
+    try {
+      declaration.run(target, arguments);
+    } catch (const StridedError& error) {
+      std::cout << error.what();
+    }
+    std::cout << '\n';
     for (const auto& storage : request.storages) std::cout.write(storage.data(), storage.size());
     std::cout.flush();
   }
