@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "op_host/rows.h"
 #include "op_host/ub_plan.h"
 
 namespace ascend_kernels::rows {
@@ -23,7 +24,7 @@ class Layout {
         step_elements_(int64_t{tiling.tile_rows} * tiling.pitch),
         piece_floats_((tiling.piece_rows - 1) * tiling.pitch +
                       RoundUp(tiling.piece_cols, kBlockFloats)),
-        functions_(tiling.functions | (tiling.rereads ? kMap : 0)),
+        functions_(FunctionsOf(tiling)),
         merges_(tiling.parts > 1 && tiling.launch != Launch::kFirst &&
                 program_.accumulator_count > 0) {}
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "op_host/rows.h"
 #include "op_host/tile_shape.h"
 
 namespace ascend_kernels::rows {
@@ -15,8 +16,6 @@ constexpr double kLatencyCycles = 500;  // Of a load and a store.
 constexpr double kCoreBytesPerCycle = 50;
 constexpr double kMemoryBytesPerCycle = 740;
 constexpr double kCostOfL2Byte = 0.3;
-
-uint32_t FunctionsOf(const Tiling& t) { return t.functions | (t.rereads ? kMap : 0); }
 
 // How many element operands those functions use.
 int64_t Touched(const Declaration& program, uint32_t functions) {

@@ -59,7 +59,7 @@ void PlanLaunch(Target& target, const char* kernel, uint32_t variant, const Prob
                 const Tiling& t, OptionalTensor part_results) {
   const rows::Declaration& program = problem.program;
   const Call& call = problem.call;
-  const uint32_t functions = t.functions | (t.rereads ? kMap : 0);
+  const uint32_t functions = FunctionsOf(t);
   const uint32_t cores = target.CoresFor(t.samples * t.bands * t.jobs_across);
   KernelArguments a{{}, {}, {}, nullptr, nullptr, problem.dtype, variant, cores, t};
   std::vector<Binding> bindings{
