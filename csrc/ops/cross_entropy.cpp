@@ -93,5 +93,14 @@ void Gradient(Target& target, Tensor dlogits, Tensor logits, Tensor tokens, Tens
 }
 ASCEND_OPERATOR(_token_scores_grad, Gradient);
 
+// Each element of the gradient needs only its own logit, which is read before it is overwritten.
+void GradientInPlace(Target& target, Tensor logits, Tensor tokens, Tensor peak, Tensor total,
+                     OptionalTensor entropy, OptionalTensor grad, OptionalTensor entropy_grad,
+                     OptionalTensor mean_grad, ASCEND_SCORING_PARAMETERS) {
+  Gradient(target, logits, logits, tokens, peak, total, entropy, grad, entropy_grad, mean_grad,
+           ignore_index, scale, softcap, temperature, first_token, vocabulary);
+}
+ASCEND_OPERATOR(_token_scores_grad_, GradientInPlace);
+
 }  // namespace
 }  // namespace ascend_kernels::ops

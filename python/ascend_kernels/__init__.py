@@ -10,6 +10,7 @@ from ._ops.exponential import exponential_
 from ._ops.geglu import geglu
 from ._ops.gelu_mul import gelu_mul
 from ._ops.layer_norm import layer_norm
+from ._ops.linear_loss import linear_cross_entropy, linear_logprobs
 from ._ops.multinomial import multinomial
 from ._ops.rms_norm import add_rms_norm, rms_norm
 from ._ops.rotary import rotary_mul
@@ -43,6 +44,8 @@ __all__ = [
     "gelu_mul",
     "generate",
     "layer_norm",
+    "linear_cross_entropy",
+    "linear_logprobs",
     "multinomial",
     "nn",
     "patch",

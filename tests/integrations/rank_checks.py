@@ -29,6 +29,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import ascend_kernels as ak
 from ascend_kernels._ops.cross_entropy import token_statistics
 from ascend_kernels.testing import map_tensors, records
+from support import heads
 
 R, S0, S1, S2 = Replicate(), Shard(0), Shard(1), Shard(2)
 CHECKS = {}
@@ -318,6 +319,60 @@ def scores_exchange_only_the_statistics_of_rows(mesh):
             (logprobs + entropy).sum().backward()
         assert (forward.sizes, backward.sizes) == (sent, [])
         assert logits.grad.placements == (placement,)
+
+
+def head_results(hidden, weight, tokens, bias):
+    return [
+        ak.linear_cross_entropy(hidden, weight, tokens, bias, label_smoothing=0.1),
+        *ak.linear_logprobs(hidden, weight, tokens, bias, softcap=3.0, return_entropy=True),
+    ]
+
+
+def head_as_one_process_does(mesh, of_hidden, of_weight, function=head_results, vocabulary=41):
+    whole = list(heads.head((3, 23), vocabulary=vocabulary))
+    placed = [
+        distribute_tensor(whole[0], mesh, of_hidden),
+        distribute_tensor(whole[1], mesh, of_weight),
+    ]
+    placed += [whole[2], distribute_tensor(whole[3], mesh, [R] * mesh.ndim)]
+
+    def gathered(*args):
+        return tuple(y.full_tensor() for y in function(*args))
+
+    def plain(*args):
+        logprobs = heads.plain_logprobs(*args, softcap=3.0, return_entropy=True)
+        return heads.plain_loss(*args, label_smoothing=0.1), *logprobs
+
+    with heads.small_pieces():
+        found = heads.train(gathered, placed)
+    found = [x.full_tensor() if isinstance(x, DTensor) else x for x in found]
+    assert_close(found, heads.train(plain, whole))
+
+
+@check
+def a_linear_head_in_each_placement(mesh):
+    for of_hidden, of_weight in ((R, S0), (S1, S0), (S0, R), (S2, S1)):
+        head_as_one_process_does(mesh, [of_hidden], [of_weight])
+    head_as_one_process_does(mesh, [R], [S0], vocabulary=1)  # One rank has none of it.
+    head_as_one_process_does(init_device_mesh("cpu", (1, 2)), [S0, R], [S0, S0])
+    head_as_one_process_does(init_device_mesh("cpu", (2, 1)), [S0, R], [R, S0])
+    compiled = torch.compile(head_results, backend="aot_eager", fullgraph=True)
+    head_as_one_process_does(mesh, [R], [S0], compiled)
+
+
+@check
+def a_linear_head_exchanges_no_logits_and_no_weight(mesh):
+    hidden, weight, tokens, _ = heads.head((6,), depth=8, vocabulary=1000)
+    weight, tokens = distribute_tensor(weight, mesh, [S0]).requires_grad_(), tokens.abs()
+    with Collectives() as seen:
+        ak.linear_cross_entropy(distribute_tensor(hidden, mesh, [R]), weight, tokens).backward()
+    assert seen.sizes == [6 * 3] and weight.grad.placements == (S0,)
+    with torch.inference_mode():
+        found = ak.linear_logprobs(distribute_tensor(hidden, mesh, [R]), weight, tokens)
+    assert_close(found.full_tensor(), heads.plain_logprobs(hidden, weight.full_tensor(), tokens))
+    # Under FSDP each rank has other tokens, so plain states cannot count as replicated.
+    with pytest.raises(TypeError, match="hidden and weight must both be plain, or DTensors"):
+        ak.linear_cross_entropy(hidden, weight, tokens)
 
 
 @check

@@ -24,7 +24,7 @@ FIRST_IMPORTS = (
 def failures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     programs = [
-        f"import sys; {first}; sys.path.append({str(HERE)!r}); "
+        f"import sys; {first}; sys.path += {[str(HERE), str(HERE.parent)]!r}; "
         f"import rank_checks; rank_checks.main({rank}, {str(folder)!r})"
         for rank, first in enumerate(FIRST_IMPORTS)
     ]

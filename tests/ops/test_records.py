@@ -32,7 +32,9 @@ def test_every_operator_has_a_record():
     # A private operator serves the function that it is named after, or whose record lists it.
     served = tuple(f"_{name.rstrip('_')}" for name in RECORDS)
     registered -= {*RECORD_OF, "_checked_indices"} - set(RECORDS)
-    assert {name for name in registered if not name.startswith(served)} | functions == set(RECORDS)
+    found = {name for name in registered if not name.startswith(served)} | functions
+    # These launch no kernel of their own, and their bound is by norm. They have their own tests.
+    assert {name for name in found if not name.lstrip("_").startswith("linear_")} == set(RECORDS)
 
 
 def test_every_native_declaration_belongs_to_a_record():

@@ -12,5 +12,6 @@ from .dtensor import *
 from .guards import *
 from .modes import *
 from .modules import *
+from .products import *
 from .tracers import *
 from .transforms import *

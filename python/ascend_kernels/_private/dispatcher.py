@@ -46,6 +46,8 @@ below_autograd = find("torch._C:_AutoDispatchBelowAutograd", torch.no_grad)
 below_version_counter = find("torch._C:_AutoDispatchBelowADInplaceOrView", contextlib.nullcontext)
 without_keys = need("torch:ExcludeDispatchKeyGuard", "autocast or a draw under vmap")
 _view_flag = find("torch:Tensor._is_view", yes)
+# Whether the backward pass that is running may be run again.
+backward_keeps_graph = find("torch._C._autograd:_get_current_graph_task_keep_graph", yes)
 
 
 def may_be_view(x: Tensor) -> bool:

@@ -1,6 +1,20 @@
-"""DTensor's sharding rules."""
+"""DTensor's sharding rules, and the collectives that know a process group by its name."""
 
 from types import SimpleNamespace
+
+import torch
+from torch import Tensor
+
+from .lookup import need
+
+group_size = need("torch.distributed.distributed_c10d:_get_group_size_by_name", "a sharded head")
+
+
+def all_gather(x: Tensor, group: str) -> Tensor:
+    """Every rank's x, joined along the first axis."""
+    collectives = torch.ops._c10d_functional
+    pending = collectives.all_gather_into_tensor(x, group_size(group), group)
+    return collectives.wait_tensor(pending)  # type: ignore[no-any-return]
 
 
 def dtensor_internals() -> SimpleNamespace:

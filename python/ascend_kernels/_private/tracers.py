@@ -11,6 +11,7 @@ from torch.fx import GraphModule
 
 from .dispatcher import has_dispatch_mode
 from .lookup import find, need
+from .modes import is_functionalized
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -110,6 +111,19 @@ def is_exporting() -> bool:
 
 _active_mode = find("torch._C:_get_dispatch_mode", lambda key: None)
 _FAKE = find("torch._C:_TorchDispatchModeKey.FAKE", None)
+
+
+def is_faking() -> bool:
+    return _FAKE is not None and _active_mode(_FAKE) is not None
+
+
+def is_traced(x: Tensor) -> bool:
+    """Whether work on x is being recorded, or only prepared, for a graph that runs later."""
+    tracer = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if tracer and tracer.get_proxy_mode():
+        return True
+    is_symbolic = any(isinstance(size, torch.SymInt) for size in x.shape)
+    return is_symbolic or is_functionalized(x) or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
 
 
 def strict_fake_mode(x: Tensor) -> Any:

@@ -14,6 +14,10 @@ def widen(x: Tensor) -> Tensor:
     return x if x.dtype is torch.float64 else x.float()
 
 
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    return dtype if dtype is torch.float64 else torch.float32
+
+
 def promote_pair(x: Tensor, y: Tensor, *options: Any) -> tuple[Any, ...]:
     """Autocast mixes dtypes, as in a 16-bit layer's output plus a float32 residual."""
     if x.dtype is y.dtype or not (x.is_floating_point() and y.is_floating_point()):

@@ -1,6 +1,7 @@
 """One name in `torch.ops.ascend`, and the kernels that we register for it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, ClassVar
 
@@ -26,6 +27,10 @@ _VERSION_KEYS = _private.dispatch_keys("ADInplaceOrView")
 _FOREIGN = ("CPU", "PrivateUse1", "AutogradCPU", "AutogradPrivateUse1", "BackendSelect")
 _OVERRIDABLE = (*_FOREIGN, *_AUTOCAST, "Autograd", "ADInplaceOrView", "CompositeExplicitAutograd")
 _FOREIGN_KEYS = _private.dispatch_keys(*_FOREIGN)
+
+
+def without_autocast() -> AbstractContextManager[None]:
+    return _private.without_keys(_AUTOCAST_KEYS)  # type: ignore[no-any-return]
 
 
 def _trace(fake_kernel: Callable[..., Any], *args: Any) -> Any:
@@ -85,12 +90,12 @@ class Entry:
             _private.python_kernels.discard(f"ascend/{self.name}/{key}")
 
     def register_autocast(self, kernel: Callable[..., Any]) -> None:
-        def without_autocast(*args: Any) -> Any:
-            with _private.without_keys(_AUTOCAST_KEYS):
+        def call(*args: Any) -> Any:
+            with without_autocast():
                 return kernel(*args)
 
         for key in _AUTOCAST:
-            self.register(key, without_autocast)
+            self.register(key, call)
 
     def register_writes(self) -> None:
         """For an operator that writes some of its arguments."""

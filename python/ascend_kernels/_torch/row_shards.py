@@ -1,5 +1,6 @@
 """For an operator that can work on a part of each row, and so need not gather a DTensor's rows."""
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 
-def _dtensors() -> Any:
+def dtensors() -> Any:
     """Whoever holds a DTensor has imported this, and other programs should not pay for it."""
     return sys.modules["torch.distributed.tensor"]
 
@@ -21,8 +22,18 @@ def on_mesh_of(x: Any, other: Tensor) -> Any:
     """`other`. If only x is a DTensor, then `other` counts as the same on each of its ranks."""
     if not is_dtensor(x) or is_dtensor(other):
         return other
-    placements = [_dtensors().Replicate()] * x.device_mesh.ndim
-    return _dtensors().DTensor.from_local(other, x.device_mesh, placements, run_check=False)
+    placements = [dtensors().Replicate()] * x.device_mesh.ndim
+    return dtensors().DTensor.from_local(other, x.device_mesh, placements, run_check=False)
+
+
+def start_of_shard(mesh: Any, axes: Sequence[int], length: int) -> int:
+    """Where this rank's part of `length` begins, when these axes of the mesh cut it in turn."""
+    first = 0
+    for axis in axes:  # Each cuts as torch.chunk does, so the last parts may be empty.
+        step = (length + mesh.size(axis) - 1) // mesh.size(axis)
+        start = min(step * mesh.get_local_rank(axis), length)
+        first, length = first + start, min(step, length - start)
+    return first
 
 
 class RowShards:
@@ -37,21 +48,19 @@ class RowShards:
     """
 
     def __init__(self, x: Any) -> None:
-        shard, whole, last = _dtensors().Shard, _dtensors().Replicate(), x.dim() - 1
+        shard, whole, last = dtensors().Shard, dtensors().Replicate(), x.dim() - 1
         self._mesh, self._shape = x.device_mesh, x.shape
         self._of_columns, self._of_rows = [], []
-        self.first, self.parts, width = 0, 1, x.shape[-1]
+        axes = []
         for axis, placement in enumerate(x.placements):
             cuts_rows = getattr(placement, "dim", last) != last
             cuts_columns = type(placement) is shard and not cuts_rows
             self._of_rows.append(placement if cuts_rows else whole)
             self._of_columns.append(placement if cuts_rows or cuts_columns else whole)
-            if cuts_columns:  # It cuts as torch.chunk does, so the last parts may be empty.
-                ranks = self._mesh.size(axis)
-                step = (width + ranks - 1) // ranks
-                start = min(step * self._mesh.get_local_rank(axis), width)
-                self.first, width = self.first + start, min(step, width - start)
-                self.parts *= ranks
+            if cuts_columns:
+                axes.append(axis)
+        self.first = start_of_shard(self._mesh, axes, x.shape[-1])
+        self.parts = math.prod(map(self._mesh.size, axes))
         self.local = self._to_local(x, self._of_columns)
 
     def local_values(self, values: Tensor | None) -> Any:
@@ -78,6 +87,6 @@ class RowShards:
 
     def _from_local(self, local: Tensor, placements: Sequence[Any], width: int) -> Tensor:
         like = torch.empty((*self._shape[:-1], width), device="meta")
-        return _dtensors().DTensor.from_local(  # type: ignore[no-any-return]
+        return dtensors().DTensor.from_local(  # type: ignore[no-any-return]
             local, self._mesh, placements, run_check=False, shape=like.shape, stride=like.stride()
         )

@@ -234,7 +234,7 @@ CROSS_ENTROPY = Record(
     unusual=_unusual_loss,
     gradients=_gradients_loss,
     backward_kernels=["token_scores_grad"],
-    backward_declarations=["_token_scores_grad"],
+    backward_declarations=["_token_scores_grad", "_token_scores_grad_"],
     composite=True,
     summed=[0],
 )
@@ -253,6 +253,6 @@ TOKEN_LOGPROBS = Record(
     unusual=_unusual_logprobs,
     gradients=_gradients_logprobs,
     backward_kernels=["token_scores_grad"],
-    backward_declarations=["_token_scores_grad"],
+    backward_declarations=["_token_scores_grad", "_token_scores_grad_"],
     composite=True,
 )

@@ -1,0 +1,70 @@
+"""Counts what a piece of PyTorch code asks of its device. It works on fake tensors too."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+_PRODUCTS = ("mm", "addmm", "addmm_", "bmm")
+_NO_TRAFFIC = ("_scaled_dot_product", "embedding", "nll_loss", "_unsafe_view", "empty", "new_empty")
+# These take only the shape or the place of their first argument.
+_BLIND = {"copy_", "fill_", "zero_", "new_zeros", "new_ones", "new_full"}
+_BLIND |= {"zeros_like", "ones_like", "full_like"}
+
+
+class Usage(TorchDispatchMode):
+    """
+    calls, bytes: the operator calls that move data, and what they read and write. Products,
+        attention, the embedding, `nll_loss` and views are left out.
+    multiplications: those in matrix products.
+    peak_bytes: the most memory that tensors made inside the block held at one time.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls = self.bytes = self.multiplications = self.peak_bytes = self.held_bytes = 0
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name, inputs, outputs = func.overloadpacket.__name__, _tensors(args), _tensors(result)
+        given = {x.untyped_storage() for x in (*inputs, *_tensors(kwargs))}
+        for storage in {x.untyped_storage() for x in outputs} - given:
+            self._hold(storage)
+        if name in _PRODUCTS:
+            self.multiplications += inputs[-2].numel() * inputs[-1].shape[-1]
+        elif not (func.is_view or func.namespace == "prim" or name.startswith(_NO_TRAFFIC)):
+            self.calls += 1
+            self.bytes += sum(x.nbytes for x in _moved(func, name, args, inputs, outputs))
+        return result
+
+    def _hold(self, storage: torch.UntypedStorage) -> None:
+        self._add(storage.nbytes())
+        weakref.finalize(storage, self._add, -storage.nbytes())
+
+    def _add(self, nbytes: int) -> None:
+        self.held_bytes += nbytes
+        self.peak_bytes = max(self.peak_bytes, self.held_bytes)
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [x for x in tree_leaves(tree) if isinstance(x, Tensor)]
+
+
+def _moved(
+    func: Any, name: str, args: Sequence[Any], inputs: list[Tensor], outputs: list[Tensor]
+) -> list[Tensor]:
+    """A tensor for each read and each write."""
+    if name in _BLIND:
+        return inputs[1:] + outputs
+    if not outputs:  # An operator that writes in place need not return what it wrote.
+        pairs = zip(func._schema.arguments, args, strict=False)
+        outputs = _tensors([x for it, x in pairs if it.alias_info and it.alias_info.is_write])
+    return inputs + outputs
