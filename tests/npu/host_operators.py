@@ -98,6 +98,12 @@ def _on_host(operator, *args, **kwargs):
     )
 
 
+def _widening_addmm(total, a, b, dtype, *, out):
+    """The CPU has no such overload. Products of 16-bit values are exact in float32."""
+    assert a.dtype is b.dtype and a.itemsize == 2 and total.dtype is out.dtype is dtype
+    return torch.addmm(total, a.to(dtype), b.to(dtype), out=out)
+
+
 def install():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of each kernel that is replaced
@@ -107,4 +113,6 @@ def install():
             is_built_in = namespace == "aten" and hasattr(torch.ops.aten, packet)
             if is_built_in and packet not in _LEFT_TO_TORCH_NPU.split():
                 operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-                _LIBRARY.impl(operator, partial(_on_host, operator), "PrivateUse1")
+                is_widening = full_name == "addmm.dtype_out"
+                run = _widening_addmm if is_widening else partial(_on_host, operator)
+                _LIBRARY.impl(operator, run, "PrivateUse1")

@@ -8,7 +8,7 @@ import torch
 
 import ascend_kernels
 from npu import hooks
-from support import contract
+from support import contract, heads
 from support.bounds import assert_within_bounds
 from support.inputs import RECORDS, arguments, floating, map_tensors, only_tensors, randn
 
@@ -74,6 +74,13 @@ def test_each_formula_converts(operator, compile_for_ge):
     )
     for args, leaves, outputs, grad in zip(calls, placed, results, grads, strict=True):
         contract.assert_trained(operator, args, grad, outputs + [x.grad for x in floating(leaves)])
+
+
+def test_a_linear_head_converts(compile_for_ge):
+    compiled = compile_for_ge(lambda *args: ascend_kernels.linear_cross_entropy(*args))
+    with ascend_kernels.use_backend("torch"):
+        found = heads.train(compiled, args := heads.head(), place=torch.Tensor.npu)
+    heads.assert_as_accurate(found, heads.plain_loss, args)
 
 
 def test_a_patched_model_converts(compile_for_ge):
