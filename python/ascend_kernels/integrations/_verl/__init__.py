@@ -1,0 +1,1 @@
+"""The parts of `integrations.verl`. Importing them changes nothing."""
