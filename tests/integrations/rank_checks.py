@@ -1,9 +1,11 @@
 """Checks that two gloo ranks run together. Each compares with what one process computes."""
 
 import copy
+import itertools
 import json
 import math
 import traceback
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -506,6 +508,80 @@ def a_patched_layer(mesh):
             return wrap(layer)
 
         trains_as_one_process_does(patched, split_batch=wrap is sharded, make=PlainLayer)
+
+
+class LanguageModel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.mix = nn.Embedding(12, 8), nn.Linear(8, 8)
+        self.lm_head = nn.Linear(8, 12, bias=False)
+
+    def forward(self, tokens, labels):
+        logits = 2 * torch.tanh(self.lm_head(self.mix(self.embed(tokens))) / 2)
+        loss = nn.CrossEntropyLoss()(logits.float().view(-1, 12), labels.view(-1))
+        loss += 0.5  # As an auxiliary loss is added.
+        return loss, logits
+
+
+def sharding(*groups, **dtypes):
+    def wrap(model, mesh):
+        policy = MixedPrecisionPolicy(reduce_dtype=torch.float64, **dtypes)
+        for names in groups:
+            fully_shard([getattr(model, it) for it in names], mesh=mesh, mp_policy=policy)
+        return fully_shard(model, mesh=mesh, mp_policy=replace(policy, output_dtype=None))
+
+    return wrap
+
+
+def a_fused_loss_trains_as_the_plain_one(wrap, mesh, fuses_head=True, tolerance=1e-5):
+    start, batches = LanguageModel(), torch.randint(12, (2, 2, 2, 3, 5))
+
+    def train(model, has_logits):
+        losses = []
+        for batch in batches:
+            model.zero_grad()
+            loss, logits = model(*batch[dist.get_rank() * fuses_head])
+            assert (logits is not None) is has_logits
+            loss.backward()
+            losses.append(loss.detach())
+            with torch.no_grad():
+                for parameter in model.parameters():
+                    parameter -= parameter.grad
+        assert any(loss != loss.bfloat16() for loss in losses)
+        return losses, [p.full_tensor() if type(p) is DTensor else p for p in model.parameters()]
+
+    expected = train(wrap(copy.deepcopy(start), mesh), True)
+    for keep_logits, is_before in itertools.product((True, False), repeat=2):
+        model = copy.deepcopy(start)
+        patch = partial(ak.patch, model, include=LanguageModel, keep_logits=keep_logits)
+        report = patch() if is_before else None
+        wrapped = wrap(model, mesh)
+        assert "cross_entropy" in (report or patch()).changed[""]
+        actual = train(wrapped, keep_logits or not fuses_head)
+        assert_close(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+for _name, _wrap in {
+    "ddp": lambda model, mesh: nn.parallel.DistributedDataParallel(model),
+    "fsdp2_with_the_root": sharding(),
+    "fsdp2_alone": sharding(["lm_head"]),
+    "fsdp2_in_a_group": sharding(["mix", "lm_head"]),
+}.items():
+    CHECKS[f"a_head_under_{_name}"] = partial(a_fused_loss_trains_as_the_plain_one, _wrap)
+
+
+@check
+def fsdp2_casts_a_heads_input_but_not_its_loss(mesh):
+    wrap = sharding(["lm_head"], param_dtype=torch.bfloat16, output_dtype=torch.bfloat16)
+    a_fused_loss_trains_as_the_plain_one(wrap, mesh, tolerance=2e-2)
+
+
+@check
+def a_tensor_parallel_head_keeps_its_logits(mesh):
+    def wrap(model, mesh):
+        return parallelize_module(model, mesh, {"lm_head": ColwiseParallel(output_layouts=R)})
+
+    a_fused_loss_trains_as_the_plain_one(wrap, mesh, fuses_head=False)
 
 
 @check

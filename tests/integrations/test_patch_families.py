@@ -68,7 +68,8 @@ def test_training_with_dropout_keeps_logits_and_gradients(family, calls):
     before = logits_and_gradients(model)
     ascend_kernels.patch(model)
     assert small_models.worst_error(logits_and_gradients(model), before) < FLOAT32_ERROR
-    assert calls(lambda: model(input_ids=tokens(), labels=tokens())) == CALLS[family]
+    expected = CALLS[family] | {"_token_scores": 1}
+    assert calls(lambda: model(input_ids=tokens(), labels=tokens())) == expected
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_trains_on_the_ascend_c_kernels(family, kernels):
         after = logits_and_gradients(model)
     assert small_models.worst_error(after, before) < FLOAT32_ERROR
     launched = {launch.kernel for launch in run.launches} - {"sum_parts"}
-    assert launched == {"gelu_mul", "gelu_mul_grad", *kernels}
+    assert launched == {"gelu_mul", "gelu_mul_grad", "token_scores", "token_scores_grad", *kernels}
 
 
 @pytest.mark.parametrize("family", ["gemma3n_text", "recurrent_gemma", "qwen3_next", "bitnet"])

@@ -106,6 +106,7 @@ def test_their_operator_stays(install, kind, patch_first, tmp_path, monkeypatch,
         assert calls(lambda: model(tokens())) == rest
         assert framework.calls == {kind: THEIRS[kind]}
         assert worst_error(logits_and_gradients(model), before) < 3e-5
+        assert calls(lambda: model(tokens(), labels=tokens())) == rest | {"_token_scores": 1}
         patch_first = False
     name, operator = WHERE[kind]
     assert report.left[name] == f"already fused: {framework.__name__} calls {operator}"

@@ -32,7 +32,8 @@ def reason_for_leaving(model, name):
 def test_the_report_groups_layers():
     lines = str(ascend_kernels.patch(build("llama", hidden_act="relu"))).splitlines()
     assert lines == [
-        "Changed 9 modules",
+        "Changed 10 modules",
+        "  1 x the model: cross_entropy, if labels is not None",
         "  2 x model.layers.*: add_rms_norm",
         "  2 x model.layers.*.self_attn: rotary_qk",
         "  2 x model.layers.*.input_layernorm: rms_norm",
@@ -46,7 +47,7 @@ def test_the_report_groups_layers():
 def test_the_report_does_not_claim_that_nothing_more_could_be_fused():
     text = str(ascend_kernels.patch(build("modernbert")))
     assert "Left 0" not in text
-    assert text.endswith("Other layers, such as LayerNorm and the loss, were not looked at.")
+    assert text.endswith("loss was left. Other layers, such as LayerNorm, were not looked at.")
 
 
 def test_the_source_that_runs(monkeypatch):

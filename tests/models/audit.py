@@ -46,6 +46,41 @@ def worst_error(actual, expected):
     return torch.stack(errors).max().item()
 
 
+def trained(model, inputs, watch=None):
+    """A call with labels: its loss and every gradient, and apart from those its logits."""
+    model.zero_grad()
+    torch.manual_seed(2)
+    with watch or torch.enable_grad():
+        output = model(**inputs)
+    (output["loss"] * 3).sum().backward()
+    gradients = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+    return {"loss": output["loss"].detach(), **gradients}, output.get("logits")
+
+
+def audit_loss(model, inputs, before=None, bound=FLOAT32_ERROR, **options):
+    """Patches the loss alone. Returns the report, and the operator that the loss ran, if any."""
+    expected, plain_logits = before or trained(model, inputs)
+    report, watch = ascend_kernels.patch(model, kinds="loss", **options), Watch(model)
+    actual, logits = trained(model, inputs, watch)
+    error = worst_error(actual, expected)
+    assert error < bound, f"patched and plain differ by {error}"
+    ran = {(name, operator) for name, calls in watch.ours.items() for operator in calls}
+    operator = next((operator for _, operator in ran), None)
+    if operator == "linear_cross_entropy":
+        assert logits is None
+    else:
+        assert logits.dtype == plain_logits.dtype and torch.equal(logits, plain_logits)
+    for name, called in ran:
+        promised = re.findall(r"\w*cross_entropy", report.changed.get(name, ""))
+        assert [called] == promised[-1:], f"{name} ran {called}, but the report has {promised}"
+        is_kept = called == "cross_entropy" and not options.get("keep_logits", True)
+        assert is_kept == ("logits are kept" in report.left.get(name, "")), report
+    for name in [name for name, kinds in watch.eager.items() if "loss" in kinds]:
+        assert name in report.left, f"{name} ran PyTorch's loss, and is not in report.left"
+    assert ran or report.left, f"no loss of ours ran, and nothing was left: {report}"
+    return report, operator
+
+
 def audit(model, inputs, before=None, bound=FLOAT32_ERROR, **options):
     """Patches `model`. Returns the report, and what the patched model ran."""
     before = before or results(model, inputs)

@@ -107,6 +107,8 @@ def build(family, **settings):
     auto = getattr(transformers, next(head for head in _HEADS if family in _HEADS[head]))
     default = transformers.AutoConfig.for_model(family)
     small = _shrunk(default.to_dict()) | _SETTINGS.get(family, {}) | settings
+    if default.is_encoder_decoder and small.get("decoder_start_token_id") is None:
+        small["decoder_start_token_id"] = 0
     config = type(default).from_dict(small)
     with torch.device("meta"):
         if (size := auto.from_config(config).num_parameters()) > _LARGEST:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import traceback
 from collections import Counter, defaultdict
 
 import torch
@@ -43,9 +44,14 @@ class Watch(TorchDispatchMode):
         name = re.sub(r"_(.*)_with_rstd", r"\1", name)  # the forms that training runs
         self.ran.update(modules)
         self.operators[name] += 1
-        if func.namespace == "ascend":
+        if name == "nll_loss_forward":
+            self.eager[modules[0]].add("loss")
+        if name.startswith("_token_scores") or name.startswith("_linear"):
+            self.ours[modules[0]][_loss_operator()] += 1
+        elif func.namespace == "ascend":
             for module in modules[: 2 if name == "add_rms_norm" else 1]:
                 self.ours[module][name] += 1
+        if func.namespace == "ascend":
             return result
         tensors = [x for x in tree_leaves(args) if isinstance(x, torch.Tensor)]
         marks = [self._marks.get(x) for x in tensors]
@@ -55,6 +61,12 @@ class Watch(TorchDispatchMode):
             for output in tree_leaves(result):
                 self._marks[output] = mark
         return result
+
+
+def _loss_operator():
+    """The two losses are made of the same private operators, so only the stack tells them apart."""
+    callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
+    return "linear_cross_entropy" if "_linear_cross_entropy" in callers else "cross_entropy"
 
 
 def _mark(func, name, args, tensors, marks):

@@ -10,6 +10,12 @@ from released import surface
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*/schemas.txt"))
 # CHANGELOG.md gives the upgrade step for each.
 REMOVED = {"ascend_kernels.SamplingProcessor"}
+# A new kind of fusion joins the default of `kinds`. Each released kind keeps its place.
+NEW_DEFAULTS = {
+    ("ascend_kernels.patch", "kinds", "('norm', 'residual', 'mlp', 'rotary')"): (
+        "('norm', 'residual', 'mlp', 'rotary', 'loss')"
+    )
+}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -21,6 +27,7 @@ def test_signatures_have_gained_only_optional_parameters(release):
             assert name not in signatures
             continue
         current = signatures[name]
+        released = [[p, kind, NEW_DEFAULTS.get((name, p, old), old)] for p, kind, old in released]
         positional = [p for p in released if p[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")]
         assert current[: len(positional)] == positional, name
         assert all(parameter in current for parameter in released), name

@@ -30,6 +30,7 @@ def patch(
     *,
     kinds: str | Iterable[str] = KINDS,
     include: bool | type | Iterable[type] = False,
+    keep_logits: bool = True,
 ) -> PatchReport:
     """Make `model` use our operators, in place, wherever they compute the same.
 
@@ -38,6 +39,8 @@ def patch(
         kinds: the kinds of fusion to make. The default has them all.
         include: classes to patch besides those of Transformers and Diffusers. True takes every
             class, as a `trust_remote_code` model needs.
+        keep_logits: with False, a call with labels in training mode fuses the head into the loss,
+            and returns `logits=None`. Every other call still has its logits.
 
     Returns a report of the modules changed and of those left, with reasons. Its `undo()` restores
     the model. Patching a second time changes nothing.
@@ -46,7 +49,7 @@ def patch(
         >>> patch(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.RMSNorm(8))).changed
         {'1': 'rms_norm'}
     """
-    modules, options = walk.named_modules(model), Options.checked(kinds, include)
+    modules, options = walk.named_modules(model), Options.checked(kinds, include, keep_logits)
     planner = Planner()
     # Children first, because a layer may hand work to a child that is patched.
     for module in reversed(modules.values()):
@@ -67,7 +70,7 @@ def _carry_out(moving: list[list[Decision]]) -> None:
     """If anything raises, every layer goes back."""
     with ExitStack() as rollback:
         for alike in moving:
-            classes = [type(decision.layer) for decision in alike]
+            classes = [subclass.class_of(decision.layer) for decision in alike]
             record = next(filter(None, map(subclass.record_of, classes)), None)
             record = record or subclass.existing(classes[0]) or subclass.create(classes[0])
             for decision, cls in zip(alike, classes, strict=True):

@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from .code.blocks import Tests
 from .code.graph import Graph
+from .code.scope import Scope
 from .findings import Finding
 
 _Match = TypeVar("_Match")
@@ -37,6 +39,8 @@ class Fusion(Generic[_Match, _Confirmed]):
     match(graph): each place whose every step it knows, or the reason why a near miss is left.
     confirm(graph, match): what a probe adds, such as the result's dtypes. None if it disagrees.
     replace(graph, confirmed): edits the graph, and says which operators now run.
+    across_branches(scope, kinds): in place of those three, for a computation that no one run of
+        statements holds. It edits the function's tree, and gives findings with their tests.
 
     The rest explains a refusal. A kind without a `refusal` is never reported as left.
 
@@ -49,9 +53,12 @@ class Fusion(Generic[_Match, _Confirmed]):
     kind: str
     listed: int
     order: int
-    match: Callable[[Graph], Iterable[_Match | str]]
-    confirm: Callable[[Graph, _Match], _Confirmed | None]
-    replace: Callable[[Graph, _Confirmed], Iterable[Finding]]
+    match: Callable[[Graph], Iterable[_Match | str]] = lambda graph: ()
+    confirm: Callable[[Graph, _Match], _Confirmed | None] = lambda graph, match: None
+    replace: Callable[[Graph, _Confirmed], Iterable[Finding]] = lambda graph, confirmed: ()
+    across_branches: Callable[[Scope, frozenset[str]], Iterable[tuple[Finding, Tests]]] = (
+        lambda scope, kinds: ()
+    )
     subject: str = ""
     refusal: str = ""
     resembles: Callable[[Looks], bool] = lambda looks: False

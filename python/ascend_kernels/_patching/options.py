@@ -11,6 +11,7 @@ from typing import Any
 from ..integrations._layers import LAYER_CODE, LAYERS, PACKAGES
 from .code.objects import is_a, member
 from .fusions import KINDS
+from .fusions.loss import HEAD, LOSS
 
 
 def package_of(thing: Any) -> str:
@@ -31,19 +32,31 @@ class Options:
     activations: frozenset[str] = frozenset()
 
     @classmethod
-    def checked(cls, kinds: str | Iterable[str], include: bool | type | Iterable[type]) -> Options:
+    def checked(
+        cls, kinds: str | Iterable[str], include: bool | type | Iterable[type], keep_logits: bool
+    ) -> Options:
         chosen = (
             list(kinds) if isinstance(kinds, Iterable) and not isinstance(kinds, str) else [kinds]
         )
         for kind in chosen:
             if kind not in KINDS:
                 raise ValueError(f"patch: kinds must be among {KINDS}, got {kind!r}")
+        if not isinstance(keep_logits, bool):
+            raise TypeError(f"patch: keep_logits must be a bool, got {keep_logits!r}")
+        if not keep_logits and LOSS not in chosen:
+            raise ValueError(f"patch: keep_logits=False needs the kind {LOSS!r}, got {chosen}")
+        chosen += [] if keep_logits else [HEAD]
         if isinstance(include, bool):
             return cls(frozenset(chosen), include)
         classes = tuple(include) if isinstance(include, Iterable) else (include,)
         if not all(isinstance(each, type) for each in classes):
             raise TypeError(f"patch: include must be True, or classes, got {include!r}")
         return cls(frozenset(chosen), classes)
+
+    def after(self, kinds: frozenset[str], activations: Iterable[str]) -> Options:
+        """For a layer that has these. Kinds add up, but the last call decides about the logits."""
+        kept = kinds - {HEAD} if LOSS in self.kinds else kinds
+        return Options(self.kinds | kept, self.include, frozenset(activations))
 
     def _includes(self, cls: Any) -> bool:
         if isinstance(self.include, bool):

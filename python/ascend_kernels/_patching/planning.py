@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
 
 from ..integrations import _layers
+from ..integrations._losses import has_trl_head
 from . import subclass, vendor
 from .code import source
 from .code.objects import ABSENT, is_a, member, peek, state_of
 from .findings import Condition, Finding
 from .fusion import Looks
 from .fusions import FUSIONS
+from .fusions.loss import HEAD, LOSS
 from .layer import Layer
 from .options import Options, full_name, package_of
 from .plan import Plan, plan_of
@@ -55,7 +57,7 @@ class Planner:
 
     def plan(self, layer: Any, options: Options, suits: Callable[[Plan], bool]) -> Plan:
         """A known plan that suits and that the layer agrees with, or else a new one."""
-        cls, trusted = subclass.original_of(type(layer)), set[str]()
+        cls, trusted = subclass.original_of(subclass.class_of(layer)), set[str]()
 
         def trusts(activation: Any) -> bool:
             if options.trusts(activation):
@@ -63,7 +65,7 @@ class Planner:
             return full_name(activation) in trusted
 
         subject = Layer(layer, trusts, self._coming_plan)
-        record = subclass.record_of(type(layer)) or subclass.existing(cls)
+        record = subclass.record_of(subclass.class_of(layer)) or subclass.existing(cls)
         plans = self._plans.setdefault(id(cls), list(record.plans.values()) if record else [])
         for plan in filter(suits, plans):
             if all(question(subject) == answer for question, answer in plan.answers.values()):
@@ -83,13 +85,12 @@ class Planner:
         return plan
 
     def decide(self, layer: Any, options: Options) -> None:
-        had, cls = plan_of(layer), type(layer)
+        had, cls = plan_of(layer), subclass.class_of(layer)
         if had and not subclass.record_of(cls):  # Something has wrapped it since.
             self.decisions[id(layer)] = Decision(layer, None, [_ALREADY])
             return
         if had:
-            kinds, activations = options.kinds | had.kinds, frozenset(had.activations)
-            options = replace(options, kinds=kinds, activations=activations)
+            options = options.after(had.kinds, had.activations)
         plan = self.plan(layer, options, lambda plan: plan.kinds == options.kinds)
         findings = [found for it in plan.findings if (found := it.in_layer(layer))]
         findings = [it for it in findings + _suspicions(layer, plan) if it.kind in options.kinds]
@@ -98,7 +99,9 @@ class Planner:
         if not subclass.runs_class_forward(layer):
             state = state_of(layer)
             forward = state[_layers.held_forward(state) or ""]
-            decision.findings = [it for it in findings if not it.is_vendors]
+            # TRL's trainers do not use the model's loss, so nothing is lost with it.
+            unused = (LOSS, HEAD) if has_trl_head(vendor.function_in(forward)) else ()
+            decision.findings = [it for it in findings if not (it.is_vendors or it.kind in unused)]
             decision.findings += [
                 it for it in vendor.called_by(forward) if it.kind in options.kinds
             ]
@@ -107,18 +110,21 @@ class Planner:
             decision.refuse(reason)
         elif had and is_taken and had.sources() == plan.sources():
             decision.findings = [_ALREADY, *(it for it in findings if it.is_vendors)]
+        if had and HEAD in had.kinds ^ plan.kinds:
+            # Whatever stands in the way now, a call may yet reach the plan, and must find this one.
+            decision.plan = plan
 
     def keep_classes_whole(self) -> list[list[Decision]]:
         """The layers that change class. All of a class do, or none."""
         classes: dict[type, list[Decision]] = {}
         for decision in self.decisions.values():
-            record = subclass.record_of(type(decision.layer))
-            cls = record.original if record else type(decision.layer)
+            record = subclass.record_of(subclass.class_of(decision.layer))
+            cls = record.original if record else subclass.class_of(decision.layer)
             classes.setdefault(cls, []).append(decision)
         moving = []
         for cls, alike in classes.items():
             planned = [it for it in alike if it.plan]
-            plain = [it.layer for it in alike if type(it.layer) is cls]
+            plain = [it.layer for it in alike if subclass.class_of(it.layer) is cls]
             can_all_move = all(map(subclass.runs_class_forward, plain))
             if _layers.checkpoints_by_class(cls) and not can_all_move:
                 for decision in planned:
@@ -129,7 +135,7 @@ class Planner:
 
 
 def _refusal(layer: Any, options: Options, was_patched: bool) -> str | None:
-    cls = type(layer)
+    cls = subclass.class_of(layer)
     original = subclass.original_of(cls)
     if cls is not original and not subclass.record_of(cls):
         return f"something has made it a {cls.__name__}; patch before wrapping it"
@@ -144,7 +150,7 @@ def _suspicions(layer: Any, plan: Plan) -> list[Finding]:
     """For each kind that the layer seems to have by its names, and that was not found in it."""
     if not is_a(layer, nn.Module):
         return []
-    cls = subclass.original_of(type(layer))
+    cls = subclass.original_of(subclass.class_of(layer))
     home = vendor.home_of(source.wrapped_by(member(cls, "forward"))[-1])
     is_foreign = home.partition(".")[0] not in map(package_of, cls.__mro__)
     remark = f"{home} has replaced its forward, and " * is_foreign

@@ -56,7 +56,7 @@ class PatchReport:
         return "\n\n".join(dict.fromkeys(rewritten)) or _as_written(_forward_of(module))
 
     def __repr__(self) -> str:
-        others = "Other layers, such as LayerNorm and the loss, were not looked at."
+        others = "Other layers, such as LayerNorm, were not looked at."
         if not self.changed and not self.left:
             return f"Changed nothing: we found no {_SUBJECTS} that we know. {others}"
         left = _section("Left", self.left) if self.left else [f"No {_SUBJECTS} was left. {others}"]
@@ -73,7 +73,7 @@ def _section(verb: str, entries: dict[str, str]) -> list[str]:
 
 
 def _forward_of(layer: Any) -> Any:
-    state, record = state_of(layer), subclass.record_of(type(layer))
+    state, record = state_of(layer), subclass.record_of(subclass.class_of(layer))
     if not subclass.runs_class_forward(layer):
         return function_in(state[held_forward(state) or ""])
     forward = member(type(layer), "forward")

@@ -36,7 +36,7 @@ class Rewriter:
     """Rewrites the methods of `cls`, as far as they are reached. It runs none of them."""
 
     def __init__(self, cls: type, subject: Subject, kinds: frozenset[str]) -> None:
-        self.cls, self.subject = cls, subject
+        self.cls, self.subject, self.kinds = cls, subject, kinds
         self.fusions = [fusion for fusion in FUSIONS if fusion.kind in kinds]
         self._done: dict[tuple[int, bool], Reading] = {}
 
@@ -80,6 +80,9 @@ class _Function:
             self._checked += checks
             chain = chain[1:]
         is_hidden = has_hidden_variables(scope.tree)
+        for fusion in self._rewriter.fusions:
+            for finding, tests in fusion.across_branches(scope, self._rewriter.kinds):
+                self._add([finding], tests)
         scope.tree.body = straighten(scope, scope.tree.body)
         Walker(scope, self._fuse, self._follow).function(scope.tree)
         if not any(finding.taken for finding in self._result.findings):

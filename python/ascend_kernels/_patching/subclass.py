@@ -62,6 +62,11 @@ def record_of(cls: type) -> Record | None:
     return vars(cls).get(RECORD)
 
 
+def class_of(layer: object) -> type:
+    """The class that we would change. Where FSDP2 has made one of it, `move` makes that anew."""
+    return _layers.under_fsdp(type(layer))
+
+
 def original_of(cls: type) -> type:
     record = member(cls, RECORD)
     return cls if record is ABSENT else record.original
@@ -174,7 +179,7 @@ def move(layer: object, cls: type, plan: Plan | None) -> None:
         state.pop(HELD, None)
     elif not name:
         state.pop(HELD, None)
-    object.__setattr__(layer, "__class__", cls)
+    object.__setattr__(layer, "__class__", _layers.with_fsdp_of(type(layer), cls))
     state.pop(PLAN, None)
     if plan:
         state[PLAN] = plan

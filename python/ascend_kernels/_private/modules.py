@@ -16,12 +16,21 @@ def has_hooks(module: torch.nn.Module, *, own_only: bool = False) -> bool:
         or module._backward_pre_hooks
     ):
         return True
-    return not own_only and bool(
+    return not own_only and has_global_hooks()
+
+
+def has_global_hooks() -> bool:
+    return bool(
         _module["_global_forward_hooks"]
         or _module["_global_forward_pre_hooks"]
         or _module["_global_backward_hooks"]
         or _module["_global_backward_pre_hooks"]
     )
+
+
+def hooks_of(module: torch.nn.Module) -> list[object]:
+    forward = [*module._forward_pre_hooks.values(), *module._forward_hooks.values()]
+    return [*forward, *module._backward_pre_hooks.values(), *module._backward_hooks.values()]
 
 
 def has_own_parameters(module: torch.nn.Module) -> bool:

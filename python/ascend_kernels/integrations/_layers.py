@@ -70,6 +70,24 @@ def checkpoints_by_class(cls: type) -> bool:
     return _derives(cls, "transformers.modeling_layers", "GradientCheckpointingLayer")
 
 
+def under_fsdp(cls: type) -> type:
+    """The class that FSDP2 has made this one from, if it can be made again from another."""
+    mixin = _loaded("torch.distributed.fsdp", "FSDPModule")
+    is_made = len(cls.__bases__) == 2 and cls.__bases__[0] is mixin
+    is_fsdps = is_made and str(cls.__module__).startswith("torch.") and "forward" not in vars(cls)
+    return cls.__bases__[1] if is_fsdps else cls
+
+
+def with_fsdp_of(old: type, cls: type) -> type:
+    """`cls`, or if FSDP2 has made `old`, the class that it would have made of `cls`."""
+    if under_fsdp(old) is old:
+        return cls
+    bases = old.__bases__[0], cls
+    subclasses: list[type] = type.__subclasses__(cls)
+    made = next((it for it in subclasses if it.__bases__ == bases), None)
+    return made or type(old.__name__, bases, dict(vars(old)))
+
+
 def wrapped_function(
     wrapper: Any, checked: Collection[object]
 ) -> tuple[Any, Callable[..., Any]] | None:
@@ -144,7 +162,7 @@ def held_forward(state: dict[str, Any]) -> str | None:
     return next((name for name in (_TAKEN, "forward") if name in state), None)
 
 
-def _only_moves_tensors(module: nn.Module) -> bool:
+def only_moves_tensors(module: nn.Module) -> bool:
     """Whether its forward is Accelerate's, which wraps every module of a dispatched model."""
     state = module.__dict__
     return (
@@ -164,7 +182,7 @@ def can_skip(module: nn.Module, own_hooks_only: bool = False) -> bool:
     # Dynamo guards against a later forward on the instance only if that attribute is read.
     if "forward" not in module.__dict__ and type(module.forward) is MethodType:
         return True
-    return _only_moves_tensors(module) and not has_own_parameters(module)
+    return only_moves_tensors(module) and not has_own_parameters(module)
 
 
 def gives_new_tensors(module: Any) -> bool:
@@ -179,5 +197,5 @@ def gives_new_tensors(module: Any) -> bool:
         if base is not None and not gives_new_tensors(base):
             return False
     return not has_hooks(module) and (
-        "forward" not in module.__dict__ or _only_moves_tensors(module)
+        "forward" not in module.__dict__ or only_moves_tensors(module)
     )
