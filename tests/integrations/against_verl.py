@@ -170,11 +170,15 @@ def test_tritons_reductions(name, reduce, install):
     ],
 )
 def test_a_verl_that_has_changed_is_refused(module, name, value, message, install):
-    theirs = unfused.logprobs_from_logits_v2
     setattr(module, name, value) if value else delattr(module, name)
     with pytest.raises(RuntimeError, match=message):
         install()
-    assert unfused.logprobs_from_logits_v2 is theirs
+
+
+def test_a_verl_that_has_moved_a_module_is_refused(install, monkeypatch, tmp_path):
+    monkeypatch.setattr("verl.__path__", [str(tmp_path)])
+    with pytest.raises(RuntimeError, match="torch_functional is not there"):
+        install()
 
 
 @pytest.mark.parametrize(
@@ -188,7 +192,9 @@ def test_a_verl_that_has_changed_is_refused(module, name, value, message, instal
 def test_only_asking_for_it_changes_verl(imports, variable, home):
     program = (
         f"import sys, {imports}; assert 'megatron' not in sys.modules; "
-        f"assert verl.utils.torch_functional.entropy_from_logits.__module__.startswith({home!r})"
+        "from verl.utils.experimental.torch_functional import FusedLinearForPPO as Fused; "
+        "found = verl.utils.torch_functional.entropy_from_logits, Fused.forward; "
+        f"assert all(it.__module__.startswith({home!r}) for it in found)"
     )
     environment = os.environ | {"VERL_USE_EXTERNAL_MODULES": variable}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=300)

@@ -10,13 +10,15 @@ from typing import Any
 
 
 class _Watcher:
-    """A finder that lets the others find one module, and then stands in for their loader."""
+    """A finder that lets those after it find one module, and then stands in for their loader."""
 
     def __init__(self, name: str, action: Callable[[], None]) -> None:
         self._name, self._action = name, action
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        others = [it for it in sys.meta_path if it is not self] if name == self._name else []
+        if name != self._name:
+            return None
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None:
             self._loader: Any = spec.loader
