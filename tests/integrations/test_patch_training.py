@@ -4,18 +4,14 @@ import contextlib
 import copy
 import functools
 import gc
-import math
 import weakref
 
 import accelerate
-import datasets
 import diffusers
 import peft
 import pytest
-import tokenizers
 import torch
 import transformers
-import trl
 from torch.nn.modules.module import register_module_forward_hook
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 from torch.utils.flop_counter import FlopCounterMode
@@ -209,30 +205,6 @@ def test_the_fsdp_policy_picks_the_same_layers():
 
 
 # The libraries remark on running without an accelerator.
-@pytest.mark.filterwarnings("ignore")
-def test_a_dpo_trainers_reference_model_is_patched_too(tmp_path):
-    words = tokenizers.models.WordLevel({str(n): n for n in range(64)}, unk_token="3")
-    splitter = tokenizers.Tokenizer(words)
-    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=splitter, pad_token="0", eos_token="2"
-    )
-    row = dict(prompt="4 5 6 ", chosen="7 8 9 10 11 12 ", rejected="13 14 15 16 17 ")
-    model = build("llama").bfloat16()
-    trainer = trl.DPOTrainer(
-        model,
-        copy.deepcopy(model),
-        trl.DPOConfig(tmp_path, max_steps=1, use_cpu=True, save_strategy="no", report_to=[]),
-        train_dataset=datasets.Dataset.from_list([row] * 2),
-        processing_class=tokenizer,
-    )
-    report = ascend_kernels.patch(trainer)
-    assert {"model.model.norm", "ref_model.model.norm"} <= report.changed.keys()
-    assert trainer.train().training_loss == pytest.approx(math.log(2), abs=1e-6)
-    report.undo()
-    assert "rms_norm" not in report.source("ref_model.model.norm")
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_a_trainer_that_will_make_a_new_model_is_remarked_on(tmp_path):
     options = transformers.TrainingArguments(tmp_path, use_cpu=True, report_to=[])

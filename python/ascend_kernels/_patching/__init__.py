@@ -13,10 +13,12 @@ from typing import Any
 
 from torch import nn
 
+from ..integrations import _trl
 from ..integrations._layers import remarks_on
 from . import pickles, subclass, walk
 from .code.objects import is_a, state_of
 from .fusions import KINDS
+from .fusions.loss import LOSS
 from .options import Options
 from .plan import Plan, StoredPlan, plan_of
 from .planning import Decision, Planner
@@ -62,7 +64,11 @@ def patch(
         report._add(name, [finding for decision in decisions for finding in decision.findings])
     if not is_a(model, nn.Module):
         report.left |= remarks_on(state_of(model))
-    _carry_out(moving)
+    with ExitStack() as rollback:
+        if LOSS in options.kinds:
+            report._extend(*_trl.install(model, modules, rollback))
+        _carry_out(moving)
+        rollback.pop_all()
     return report
 
 

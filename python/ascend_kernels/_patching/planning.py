@@ -8,8 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from ..integrations import _layers
-from ..integrations._losses import has_trl_head
+from ..integrations import _layers, _trl
 from . import subclass, vendor
 from .code import source
 from .code.objects import ABSENT, is_a, member, peek, state_of
@@ -100,7 +99,7 @@ class Planner:
             state = state_of(layer)
             forward = state[_layers.held_forward(state) or ""]
             # TRL's trainers do not use the model's loss, so nothing is lost with it.
-            unused = (LOSS, HEAD) if has_trl_head(vendor.function_in(forward)) else ()
+            unused = (LOSS, HEAD) if _trl.trl_forward(state) else ()
             decision.findings = [it for it in findings if not (it.is_vendors or it.kind in unused)]
             decision.findings += [
                 it for it in vendor.called_by(forward) if it.kind in options.kinds

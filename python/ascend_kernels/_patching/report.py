@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ..integrations import _trl
 from ..integrations._layers import held_forward
 from . import subclass, walk
 from .code.objects import member, state_of
@@ -41,9 +42,15 @@ class PatchReport:
         if reasons:
             self.left[name] = "; ".join(dict.fromkeys(reasons))
 
+    def _extend(self, changed: dict[str, str], left: dict[str, str]) -> None:
+        for entries, more in ((self.changed, changed), (self.left, left)):
+            for name, text in more.items():
+                entries[name] = f"{entries[name]}; {text}" if name in entries else text
+
     def undo(self) -> None:
         """Restore every patched module of the model, whichever call patched it."""
         for module in walk.named_modules(self._model).values():
+            _trl.restore(module)
             for layer in walk.parts(module):
                 subclass.restore(layer)
 

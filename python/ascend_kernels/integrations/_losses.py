@@ -45,12 +45,6 @@ def loss_function_of(model: nn.Module, state: dict[str, Any]) -> Any:
     return table.get(state.get("loss_type"), table.get("ForCausalLM"))
 
 
-def has_trl_head(forward: Any) -> bool:
-    """Whether this is the forward by which TRL's trainers reach a head and a loss of their own."""
-    code = getattr(forward, "__code__", None) if type(forward) is FunctionType else None
-    return code is not None and "fused_lm_head" in code.co_varnames
-
-
 def is_output_class(cls: Any) -> bool:
     """Whether making one only stores its fields, and takes None for any of them."""
     bases = cls.__mro__ if type.__subclasscheck__(type, type(cls)) else ()
