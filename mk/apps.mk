@@ -7,6 +7,7 @@ test-families: setup-dev
 # These two download models from Hugging Face, so they are not part of `make test`.
 test-pretrained: setup-dev
 	$(PYTHON) -m pytest --quiet --capture=no tests/integrations/pretrained.py
+	$(PYTHON) examples/finetune_trl.py
 
 bench-models: setup-dev
 	$(PYTHON) -m benchmarks.models --write-docs
