@@ -1,5 +1,5 @@
 # Whole models under `patch`. See docs/models.md.
-.PHONY: test-families test-pretrained bench-models
+.PHONY: test-families test-pretrained bench-training bench-models
 
 test-families: setup-dev
 	$(PYTEST) --quiet tests/integrations/every_family.py
@@ -8,6 +8,9 @@ test-families: setup-dev
 test-pretrained: setup-dev
 	$(PYTHON) -m pytest --quiet --capture=no tests/integrations/pretrained.py
 	$(PYTHON) examples/finetune_trl.py
+
+bench-training: setup-dev
+	$(PYTHON) -m benchmarks.training --write-docs
 
 bench-models: setup-dev
 	$(PYTHON) -m benchmarks.models --write-docs

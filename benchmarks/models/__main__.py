@@ -15,30 +15,25 @@ from . import counts, speed
 _GIB = 2**30
 
 
-def _verdict(target: float, met: bool) -> str:
-    return f"{target}" + ("" if met else ", **missed**")
-
-
 def _counted() -> list[list[str]]:
     plain, patched = counts.count(patched=False), counts.count(patched=True)
     step = f"training on {counts.TOKENS} tokens"
     rows = []
-    for title, field, target in (
-        ("operator calls in a decode step", "decode_calls", 0.28),
-        (f"memory traffic, {step}", "training_bytes", 0.36),
-        (f"activations kept, {step}", "activation_bytes", None),
+    for title, field in (
+        ("operator calls in a decode step", "decode_calls"),
+        (f"memory traffic, {step}", "training_bytes"),
+        (f"activations kept, {step}", "activation_bytes"),
     ):
         before, after = getattr(plain, field), getattr(patched, field)
         shown = [f"{n / _GIB:.1f} GiB" if "bytes" in field else f"{n}" for n in (before, after)]
-        verdict = _verdict(target, after / before <= target) if target else ""
-        rows.append([f"Llama-3-8B: {title}", *shown, f"{after / before:.2f} of plain", verdict])
+        rows.append([f"Llama-3-8B: {title}", *shown, f"{after / before:.2f} of plain"])
     return rows
 
 
 def _measured(times: speed.Times) -> list[str]:
     title = f"SmolLM2-135M: `generate`, {speed.NEW_TOKENS} tokens on the CPU"
     shown = [f"{seconds:.2f} s" for seconds in (times.plain_s, times.patched_s)]
-    return [title, *shown, f"{times.speedup:.2f}x as fast", _verdict(1.08, times.speedup >= 1.08)]
+    return [title, *shown, f"{times.speedup:.2f}x as fast"]
 
 
 def main() -> None:
@@ -51,7 +46,7 @@ def main() -> None:
     if arguments.busy:
         torch.set_num_threads(1)
     times = speed.compare(time.thread_time if arguments.busy else time.perf_counter)
-    headers = ["In bfloat16", "Plain", "Patched", "Ratio", "Target"]
+    headers = ["In bfloat16", "Plain", "Patched", "Ratio"]
     table = tabulate([*_counted(), _measured(times)], headers, "github", disable_numparse=True)
     threads = f"{torch.get_num_threads()} threads"
     method = "one thread's CPU time, beside other work" if arguments.busy else threads

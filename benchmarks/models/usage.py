@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 _PRODUCTS = ("mm", "addmm", "addmm_", "bmm")
-_NO_TRAFFIC = ("_scaled_dot_product", "embedding", "nll_loss", "_unsafe_view", "empty", "new_empty")
+_NO_TRAFFIC = ("_scaled_dot_product", "embedding", "_unsafe_view", "empty", "new_empty")
 # These take only the shape or the place of their first argument.
 _BLIND = {"copy_", "fill_", "zero_", "new_zeros", "new_ones", "new_full"}
 _BLIND |= {"zeros_like", "ones_like", "full_like"}
@@ -21,14 +21,16 @@ _BLIND |= {"zeros_like", "ones_like", "full_like"}
 class Usage(TorchDispatchMode):
     """
     calls, bytes: the operator calls that move data, and what they read and write. Products,
-        attention, the embedding, `nll_loss` and views are left out.
+        attention, the embedding and views are left out.
+    gradient_sum_bytes: the part of `bytes` with which autograd adds up a tensor's gradients.
     multiplications: those in matrix products.
     peak_bytes: the most memory that tensors made inside the block held at one time.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls = self.bytes = self.multiplications = self.peak_bytes = self.held_bytes = 0
+        self.calls = self.bytes = self.gradient_sum_bytes = self.multiplications = 0
+        self.peak_bytes = self.held_bytes = 0
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -41,8 +43,9 @@ class Usage(TorchDispatchMode):
         if name in _PRODUCTS:
             self.multiplications += inputs[-2].numel() * inputs[-1].shape[-1]
         elif not (func.is_view or func.namespace == "prim" or name.startswith(_NO_TRAFFIC)):
-            self.calls += 1
-            self.bytes += sum(x.nbytes for x in _moved(func, name, args, inputs, outputs))
+            moved = sum(x.nbytes for x in _moved(func, name, args, inputs, outputs))
+            self.calls, self.bytes = self.calls + 1, self.bytes + moved
+            self.gradient_sum_bytes += moved * (name == "add" and not torch.is_grad_enabled())
         return result
 
     def _hold(self, storage: torch.UntypedStorage) -> None:
@@ -62,6 +65,8 @@ def _moved(
     func: Any, name: str, args: Sequence[Any], inputs: list[Tensor], outputs: list[Tensor]
 ) -> list[Tensor]:
     """A tensor for each read and each write."""
+    if name.startswith("nll_loss"):  # It reads only one element of each row.
+        return outputs
     if name in _BLIND:
         return inputs[1:] + outputs
     if not outputs:  # An operator that writes in place need not return what it wrote.

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from benchmarks.models.usage import Usage
 
 from ascend_kernels import _private, linear_cross_entropy, linear_logprobs
-from benchmarks.models.usage import Usage
 from npu import hooks
 from support import heads
 
