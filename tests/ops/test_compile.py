@@ -94,9 +94,6 @@ def test_fused_formulas_are_within_bounds(compiler):
         ("erf", (every_value(torch.float16),)),
         *[(name, arguments(name, (3, 16), torch.bfloat16, 3)) for name in FORWARD_OPERATORS],
     ]
-    # Inductor does not round a 16-bit sum that it fuses, as the reference does. These need none.
-    for x in floating(dict(calls)["add_rms_norm"]):
-        x.mul_(16).round_().div_(16)
     calls = [(name, RECORDS[name].function, requiring_grad(args)) for name, args in calls]
 
     @torch.compile(backend=compiler, fullgraph=True)

@@ -4,12 +4,15 @@ import math
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ascend_kernels
 from ascend_kernels import add_rms_norm, nn, rms_norm
+from ascend_kernels._tensors.precision import round_sum
 from support import contract
 from support.backends import CPU, DEVICES, MAIN_BACKENDS, SIM_910B, SIM_950
 from support.bounds import assert_same_bits
+from support.inputs import every_value
 
 KERNELS = pytest.mark.parametrize("backend", [CPU, SIM_910B, SIM_950, *DEVICES], ids=str)
 MAIN = pytest.mark.parametrize("backend", MAIN_BACKENDS, ids=str)
@@ -195,6 +198,31 @@ def test_autocast_adds_in_the_wider_type(trains):
         assert rms_norm(x, randn(16)).dtype is torch.bfloat16
     assert_same_bits(total, x + residual, "the sum")
     assert_same_bits(y, rms_norm(total), "y")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_arithmetic_rounds_a_sum_as_a_cast_does(dtype):
+    """These sums hold ties of both kinds, subnormals, both zeros and the edge of overflow."""
+    limits, x = torch.finfo(dtype), every_value(dtype)
+    addends = [-0.0, 1.0, -1.0 - limits.eps, limits.tiny, limits.max, -limits.max, math.inf]
+    y = torch.tensor(addends, dtype=dtype)[:, None]
+    total = (x.float() + y.float()).requires_grad_()
+    found, expected = round_sum(total, dtype), (x + y).float()
+    nan = expected.isnan()
+    assert torch.equal(found.isnan(), nan)
+    assert_same_bits(found[~nan], expected[~nan], "the sum")
+    grad = torch.randn_like(total)
+    assert torch.equal(*torch.autograd.grad(found, total, grad), grad)
+
+
+def test_a_graph_traced_under_torch_func_rounds_the_sum_itself():
+    def step(x, residual):
+        return torch.func.vjp(add_rms_norm, x, residual)[0][0]
+
+    x, residual = randn(2, 5, 64, dtype=torch.bfloat16)
+    # On float32 inputs the graph's addition does not round, just as when Inductor fuses it.
+    fused = make_fx(step)(x, residual)(x.float(), residual.float())
+    assert_same_bits(fused, step(x, residual), "y")
 
 
 @pytest.mark.parametrize("offset", [0.0, 1.0])

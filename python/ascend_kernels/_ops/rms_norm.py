@@ -5,12 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from .._tensors.checks import check_like
 from .._tensors.layout import allocate_like
-from .._tensors.precision import promote_pair, widen
+from .._tensors.precision import promote_pair, round_sum, widen
 from .._tensors.rows import check_eps, check_rows, new_row_values, scale_by
 from .._torch.autograd import Derivative
+from .._torch.context import exports_to_onnx
 from .._torch.kind import Kind
 from .._torch.operator import Operator
 from .rms_norm_grad import input_and_weight_gradients, offset_before_rounding
@@ -44,8 +46,15 @@ def _formula(x: Tensor, weight: Tensor | None, eps: float, offset: float) -> tup
     return scale_by(x * rstd, weight, offset), rstd
 
 
+def _may_be_fused() -> bool:
+    """Under torch.func, the formula is traced after Dynamo has finished."""
+    return torch.compiler.is_dynamo_compiling() or bool(get_proxy_mode() and not exports_to_onnx())
+
+
 def _formula_added(x: Tensor, residual: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
     total = widen(x + residual)  # so that its two gradients are added before they are rounded
+    if x.itemsize == 2 and _may_be_fused():  # Inductor keeps a sum that it fuses in float32.
+        total = round_sum(total, x.dtype)
     y, rstd = _formula(total, *rest)
     return y, total, rstd
 

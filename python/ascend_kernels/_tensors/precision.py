@@ -1,5 +1,6 @@
 """Which dtype arithmetic happens in."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,23 @@ def widen(x: Tensor) -> Tensor:
 
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     return dtype if dtype is torch.float64 else torch.float32
+
+
+def round_sum(total: Tensor, dtype: torch.dtype) -> Tensor:
+    """Rounds a float32 sum of two 16-bit numbers as a cast to their dtype and back would.
+
+    A compiler may drop such a pair of casts, but not this arithmetic, which is Veltkamp's split.
+    The gradient passes unchanged. A sum that is subnormal in `dtype` is exact already.
+    """
+    limits, value = torch.finfo(dtype), total.detach()
+    step = torch.finfo(torch.float32).eps / limits.eps
+    # The split is made on a smaller copy, where it cannot overflow. Every product is exact, so a
+    # fused multiply-add changes nothing.
+    small = value * step
+    spread = value + small
+    excess = (small - (spread - (spread - small))) * (1 / step)
+    overflows = value.abs() >= (limits.max + 2.0 ** math.ceil(math.log2(limits.max))) / 2
+    return total - torch.where(overflows, value * -math.inf, excess)
 
 
 def promote_pair(x: Tensor, y: Tensor, *options: Any) -> tuple[Any, ...]:
