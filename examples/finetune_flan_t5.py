@@ -78,7 +78,7 @@ def main() -> None:
     print(ascend_kernels.patch(patched))
 
     trainings = {"as loaded": Training(loaded), "patched": Training(patched)}
-    for _ in trange(8, desc="Fine-tuning"):
+    for _ in trange(8, desc="Fine-tuning", disable=None):
         for training in trainings.values():  # In turn, so that a busy spell slows both alike.
             training.step(batch)
 

@@ -35,7 +35,9 @@ def _small(monkeypatch):
 
 def test_table(capsys):
     assert main(["bench"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    output, progress = capsys.readouterr()
+    assert not progress
+    rows = [line.split() for line in output.splitlines()]
     (row,) = [row for row in rows if row[:3] == ["geglu", "backward", "float16"]]
     assert all(float(cell) > 0 for cell in row[3:6])
 

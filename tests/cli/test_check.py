@@ -27,7 +27,8 @@ def failed_rows(output):
 
 def test_passes_on_every_backend(capsys):
     assert main(["check"]) == 0
-    output = capsys.readouterr().out
+    output, progress = capsys.readouterr()
+    assert not progress
     assert str(torch.__version__) in output
     assert output.count("simulator: ok") == output.count("cpu: ok") == len(records())
 

@@ -39,6 +39,7 @@ print(ascend_kernels.__file__, simulated, ascend_kernels.erf(torch.tensor(0.5)),
         report = run(python, "-m", "ascend_kernels", "demo", "--steps", "5")
         assert "Modelled" in report and "_mul_grad" in report
         assert "torch formula" not in report
+        assert "peak memory" in report and "profiler" not in report  # PyTorch's logs each start.
 
 
 def test_installs_without_a_compiler_and_says_so(python):

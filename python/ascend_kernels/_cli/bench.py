@@ -131,7 +131,7 @@ def run(json_file: Path | None) -> int:
     on_npu = machine.why_absent(machine.NPU) is None
     target = machine.NPU if on_npu else machine.CPU
     with target.select(), closing(_VendorProcess()) as vendor:
-        jobs = tqdm(list(_jobs(target)), desc="Timing", leave=False)
+        jobs = tqdm(list(_jobs(target)), desc="Timing", leave=False, disable=None)
         report = {
             "version": 1,
             "machine": machine.description(),

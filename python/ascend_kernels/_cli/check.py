@@ -77,7 +77,7 @@ def _installation() -> str:
 
 def _verify(targets: list[machine.Target], log: TextIO) -> _Verdicts:
     verdicts = {key: _Verdict() for key in itertools.product(records(), targets)}
-    for record in tqdm(records().values(), desc="Checking", leave=False):
+    for record in tqdm(records().values(), desc="Checking", leave=False, disable=None):
         for case in cases(record):
             for target in targets:
                 if case.dtype in target.dtypes():
