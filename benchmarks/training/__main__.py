@@ -15,9 +15,12 @@ from . import counts, measured
 # The arguments of `patch`, for each column.
 _WAYS: dict[str, dict[str, Any] | None] = {
     "Plain": None,
+    "Only the layers fused": {"kinds": ("norm", "mlp", "rotary", "residual")},
     "`patch`": {},
     "`keep_logits=False`": {"keep_logits": False},
 }
+# The tables that are measured leave out the column for the layers.
+_LOSS_WAYS = {name: way for name, way in _WAYS.items() if "kinds" not in (way or {})}
 
 
 def _gib(sizes: Iterable[int]) -> list[str]:
@@ -30,11 +33,11 @@ def _counted() -> str:
         for way in _WAYS.values()
     ]
     whole = [counts.step(counts.QWEN3_06B, way) for way in _WAYS.values()]
-    trl = [counts.trl_head(patched=patched) for patched in (False, True)]
+    trl = [counts.trl_head(way) for way in _WAYS.values()]
     rows = [
         ["Qwen3-8B, LoRA, checkpointing: peak above the weights", *_gib(peaks)],
         ["Qwen3-0.6B, all weights: moved in a step", *_gib(x.bytes for x in whole)],
-        ["TRL's head for that model: moved in a step", *_gib(x.bytes for x in trl), "the same"],
+        ["TRL's head for that model: moved in a step", *_gib(x.bytes for x in trl)],
     ]
     return markdown(rows, f"GiB, for {counts.TOKENS} tokens in bfloat16", *_WAYS)
 
@@ -64,12 +67,12 @@ def _timed() -> str:
 
 
 def _resident() -> str:
-    sizes = [f"{measured.resident_bytes(way) / 2**30:.2f}" for way in _WAYS.values()]
-    return markdown([["Peak resident GiB, gradients included", *sizes]], "In float32", *_WAYS)
+    sizes = [f"{measured.resident_bytes(way) / 2**30:.2f}" for way in _LOSS_WAYS.values()]
+    return markdown([["Peak resident GiB, with the gradients", *sizes]], "In float32", *_LOSS_WAYS)
 
 
 def _curves() -> str:
-    curves = {name: measured.losses(way) for name, way in _WAYS.items()}
+    curves = {name: measured.losses(way) for name, way in _LOSS_WAYS.items()}
     plain, shown = curves["Plain"], (1, 12, 24, measured.STEPS)
     rows = []
     for name, curve in curves.items():

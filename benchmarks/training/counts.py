@@ -54,13 +54,13 @@ def step(
     return usage
 
 
-def trl_head(*, patched: bool) -> Usage:
+def trl_head(patch_options: dict[str, Any] | None) -> Usage:
     """What TRL's SFT asks of the head of Qwen3-0.6B, whose weight trains."""
     sizes = QWEN3_06B["hidden_size"], QWEN3_06B["vocab_size"]
     with torch.device("meta"):
         model = heads.under_trl(*sizes, torch.bfloat16)
-    if patched:
-        ascend_kernels.patch(model)
+    if patch_options is not None:
+        ascend_kernels.patch(model, **patch_options)
     with FakeTensorMode():
         _give_fake_weights(model)
         inputs = heads.inputs(model, TOKENS)

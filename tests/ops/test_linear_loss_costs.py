@@ -83,6 +83,13 @@ def test_a_sum_of_the_weights_gradient_is_not_made_where_the_logits_are_smaller(
         assert excess_bytes(function, *sizes) <= 1.15 * count * 151936 * 2
 
 
+def test_a_summed_loss_passes_over_the_logits_three_times():
+    with FakeTensorMode():
+        hidden, weight = [torch.empty(n, 1024).bfloat16().requires_grad_() for n in (4096, 151936)]
+        usage = step(linear_cross_entropy, hidden, weight, torch.empty(4096, dtype=torch.int64))
+    assert 3 < (usage.bytes - 2 * weight.nbytes) / (4096 * 151936 * 2) < 3.1
+
+
 def test_the_torch_formulas_work_on_a_slab_at_a_time():
     hidden, weight, tokens, _ = head((200,), depth=2, vocabulary=1000)
     args = hidden.requires_grad_(), weight, tokens

@@ -23,6 +23,7 @@ from .loss_options import losses_of
 from .token_scores import Scoring
 
 _FEW, _MOST_WIDE = 1 << 16, 1 << 22  # These count a gradient's elements.
+_QUICK = 1 << 33  # So many multiplications take an NPU about 0.2 ms even in float32.
 
 
 def _assumed_gradient(dtype: torch.dtype, scale: float, smoothing: float) -> float:
@@ -48,8 +49,12 @@ def _with_gradients(hidden: Tensor, weight: Tensor, tokens: Tensor, *rest: Any) 
     count = tokens.numel() if kept is None else len(kept)
     is_static = isinstance(count, int) and isinstance(weight.numel(), int)
 
+    is_quick = is_static and (
+        _private.has_widening_addmm(hidden.device.type) or count * width * depth <= _QUICK
+    )
+
     def stored(x: Tensor) -> torch.dtype:
-        is_small = is_static and x.numel() <= max(min(2 * count * width, _MOST_WIDE), _FEW)
+        is_small = is_quick and x.numel() <= max(min(2 * count * width, _MOST_WIDE), _FEW)
         return wide if is_small else x.dtype
 
     of_weight = stored(weight)
