@@ -37,8 +37,10 @@ def test_most_families_were_built():
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_the_loss_with_and_without_logits(family):
     try:
-        model = tiny.build(family).train()
+        model = tiny.build(family).train(family != "reformer")  # It seeds its own dropout.
+        model.training = True
         inputs = tiny.inputs(model) | {"labels": tokens().masked_fill(tokens() % 4 == 0, -100)}
+        trained(model, inputs)  # BigBird replaces its attention in its first call.
         before = trained(model, inputs)
     except Exception as error:
         pytest.skip(f"the plain model does not train when shrunk: {error!r:.100}")

@@ -112,7 +112,8 @@ def test_adapters_before_or_after(settings, has_logits):
 
     model = adapted(build("llama"))
     expected = trained(model, INPUTS)
-    assert audit_loss(model, INPUTS, expected, keep_logits=False)[1] == OPERATOR[has_logits]
+    report, ran = audit_loss(model, INPUTS, expected, keep_logits=False)
+    assert ran == OPERATOR[has_logits] and list(report.left) == ["base_model.model"] * has_logits
     ascend_kernels.patch(early := build("llama"), keep_logits=False)
     actual, logits = trained(adapted(early), INPUTS)
     assert worst_error(actual, expected[0]) < 3e-5 and (logits is not None) is has_logits

@@ -42,6 +42,16 @@ def test_a_patched_model_of_each_format(version):
     with torch.no_grad(), ascend_kernels.simulate() as run:
         torch.testing.assert_close(model(tokens).logits, expected, rtol=1e-4, atol=1e-4)
     assert len(run.launches) == 5  # Three norms, a rotation and a gate.
+    with torch.no_grad(), ascend_kernels.simulate() as run:
+        assert model.train()(tokens, labels=tokens).logits is not None
+    assert len(run.launches) == 5  # It was patched before there was a kind for the loss.
+
+
+def test_a_model_that_was_patched_to_do_without_logits():
+    model, tokens, expected = torch.load(DATA / "patched-v2-head.pt", weights_only=False)
+    output = model(tokens, labels=tokens)
+    assert output.logits is None
+    torch.testing.assert_close(output.loss, expected)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ class Planner:
             decision.refuse(reason)
         elif had and is_taken and had.sources() == plan.sources():
             decision.findings = [_ALREADY, *(it for it in findings if it.is_vendors)]
-        if had and HEAD in had.kinds ^ plan.kinds:
+        if had and HEAD in had.kinds ^ plan.kinds and LOSS in had.stored().kinds:
             # Whatever stands in the way now, a call may yet reach the plan, and must find this one.
             decision.plan = plan
 

@@ -15,10 +15,12 @@ from ._layers import only_moves_tensors
 # The property from which a model gets its loss, and the keyword by which that takes the logits.
 LOSS_FUNCTION, LOGITS = "loss_function", "logits"
 # The names that tell a language model's loss from a classifier's, which is too small to fuse.
-VOCABULARY = re.compile("vocab|lm_head")
+VOCABULARY = re.compile("vocab|lm_head|n_words")
 LANGUAGE_MODEL = re.compile("For(CausalLM|MaskedLM|ConditionalGeneration)|LMHead")
+# A model that names none of these leaves its loss to a model inside it, as PEFT's do.
+SIGNS_OF_A_LOSS = {"lm_head", LOSS_FUNCTION, "CrossEntropyLoss", "cross_entropy", "nll_loss"}
 # The methods that models call between the head and the loss, and that write to no tensor.
-LOOKUPS = ("get_text_config", "get", "pop")
+LOOKUPS = ("get_text_config", "get_decoder", "get", "pop")
 _HOME = "transformers.loss.loss_utils"
 _OWN = "_loss_function"  # The property's setter stores here.
 
@@ -39,7 +41,7 @@ def language_losses() -> list[Any]:
 
 def loss_function_of(model: nn.Module, state: dict[str, Any]) -> Any:
     """What the property would give, found without running it."""
-    if _OWN in state or child_of(model, LOSS_FUNCTION) is not None:
+    if _OWN in state or child_of(model, _OWN) is not None:
         return state.get(_OWN)
     table = _library().get("LOSS_MAPPING", {})
     return table.get(state.get("loss_type"), table.get("ForCausalLM"))

@@ -29,8 +29,8 @@ class Line:
 
     def assigned(self) -> str | None:
         match self.node:
-            case ast.Assign([ast.Name(name)]) if is_divisible(self.node):
-                return name
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                return name if value and is_divisible(self.node) else None
         return None
 
 
@@ -82,12 +82,13 @@ class Trail:
         self.origins: list[tuple[int, ast.expr]] = []
         self._follow(last, end)
         followed = {chain[-1] for _, chain in self.chains}
-        followed |= {lines[at].node.targets[0] for at, _ in self.chains[1:]}  # type: ignore[attr-defined]
+        targets = {it for at, _ in self.chains[1:] for it in ast.iter_child_nodes(lines[at].node)}
         self.uses = [
             (at, node)
             for at, line in enumerate(lines)
             for node in ast.walk(line.node)
-            if isinstance(node, ast.Name) and node.id in self.variables and node not in followed
+            if isinstance(node, ast.Name) and node.id in self.variables
+            if node not in followed and node not in targets
             if getattr(self.parents[node], "attr", "") not in _METADATA
         ]
 

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ...integrations._losses import LANGUAGE_MODEL, VOCABULARY
+from ...integrations._losses import LANGUAGE_MODEL, SIGNS_OF_A_LOSS, VOCABULARY
 from ..code.blocks import Tests
 from ..code.scope import Scope
 from ..findings import Finding
-from ..fusion import Fusion
+from ..fusion import Fusion, Looks
 from ..logits import sites, waiting
 
 LOSS = "loss"
@@ -42,6 +42,10 @@ def _rewrite(scope: Scope, kinds: frozenset[str]) -> Iterator[tuple[Finding, Tes
         site.fuse(may_wait)
 
 
+def _resembles(looks: Looks) -> bool:
+    return looks.is_called(LANGUAGE_MODEL) and not SIGNS_OF_A_LOSS.isdisjoint(looks.names)
+
+
 FUSION: Fusion[Any, Any] = Fusion(
     kind=LOSS,
     listed=4,
@@ -49,5 +53,5 @@ FUSION: Fusion[Any, Any] = Fusion(
     across_branches=_rewrite,
     subject="language model's loss",
     refusal="it has no cross-entropy that we know",
-    resembles=lambda looks: looks.is_called(LANGUAGE_MODEL),
+    resembles=_resembles,
 )

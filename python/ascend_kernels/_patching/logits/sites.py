@@ -31,9 +31,9 @@ class Site:
 
     def __init__(self, scope: Scope, lines: list[Line], at: int, call: ast.Call) -> None:
         self.scope, self.call, self.tests = scope, call, lines[at].tests
-        self.is_property = is_property = _is_property(scope, call.func)
+        self.is_property = _is_property(scope, call.func)
         is_helper = _losses.is_library_loss(helper := scope.value(call.func))
-        functions = _losses.language_losses() if is_property else [helper] * is_helper
+        functions = _losses.language_losses() if self.is_property else [helper] * is_helper
         self.known = [ours for it in functions if (ours := _taking_lazy_logits(it))]
         makers = _makers(scope, lines, call.func)
         is_plain = all(_has_only(it, 0) for it in makers) and _has_only(call, 2)

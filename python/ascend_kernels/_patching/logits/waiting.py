@@ -18,6 +18,8 @@ from .lazy import computed, head_for_loss, unless_fused
 from .sites import Site
 
 KEPT = "the logits are kept, because "
+# Nothing defines such a name, so the report leaves this test to the call.
+_TRAINING = load("it is training")
 
 
 def defer_head(site: Site) -> tuple[tuple[Condition, ...], Tests] | str:
@@ -60,12 +62,7 @@ def defer_head(site: Site) -> tuple[tuple[Condition, ...], Tests] | str:
         trail.replace(use, scope.call(function, use))
     test = ast.BoolOp(ast.And(), list(map(clone, wanted))) if wanted[1:] else training
     call.func, call.args = scope.call(head_for_loss).func, [callee, hidden, test]
-    return conditions, (training_mode(), *site.tests)
-
-
-def training_mode() -> ast.expr:
-    """Nothing defines such a name, so the report leaves it to the call."""
-    return load("it is training")
+    return conditions, (_TRAINING, *site.tests)
 
 
 def _is_child(scope: Scope, callee: ast.expr, hidden: ast.expr) -> bool:
