@@ -17,7 +17,7 @@ from .head import Head, pytorchs
 from .lazy import Lazy, computed, lazily
 
 CROSS_ENTROPY, _FORWARD = pytorchs(F.cross_entropy), pytorchs(nn.CrossEntropyLoss.forward)
-OPTIONS = ("ignore_index", "reduction", "label_smoothing")
+OPTIONS = {"ignore_index": -100, "reduction": "mean", "label_smoothing": 0.0}
 
 
 def is_cross_entropy(callee: Any) -> bool:
@@ -30,13 +30,16 @@ def is_cross_entropy(callee: Any) -> bool:
     return is_plain and can_skip(callee, own_hooks_only=True)
 
 
-def _fused(
-    logits: Any,
-    target: Any,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor | None:
+def criterion(cls: Any, /, **options: Any) -> Any:
+    """`cls(**options)`. For that call torch 2.7's Dynamo gives a thing that cannot be inspected."""
+    if not (torch.compiler.is_dynamo_compiling() and cls is nn.CrossEntropyLoss):
+        return cls(**options)
+    made = object.__new__(cls)
+    made.__init__(**options)
+    return made
+
+
+def _fused(logits: Any, target: Any, options: dict[str, Any]) -> Tensor | None:
     """None for a call that only PyTorch's function can answer, if only with its error."""
     if isinstance(logits, Lazy) and isinstance(logits.form.source, Head) and logits.has_started():
         logits = logits.tensor()
@@ -45,9 +48,9 @@ def _fused(
         return None
     if target.dim() != 1 or tuple(target.shape) != logits.form.tokens:
         return None
-    if target.device != logits.device or reduction not in ("mean", "sum", "none"):
+    if target.device != logits.device or options["reduction"] not in ("mean", "sum", "none"):
         return None
-    return logits.form.loss(target, ignore_index, reduction, label_smoothing)
+    return logits.form.loss(target, options)
 
 
 def fused_cross_entropy(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -55,9 +58,9 @@ def fused_cross_entropy(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     loss = None
     if len(args) == 2 and is_cross_entropy(callee):
         if callee is CROSS_ENTROPY and all(name in OPTIONS for name in kwargs):
-            loss = _fused(*args, **kwargs)
+            loss = _fused(args[0], args[1], {**OPTIONS, **kwargs})
         elif not kwargs:
-            loss = _fused(*args, callee.ignore_index, callee.reduction, callee.label_smoothing)
+            loss = _fused(args[0], args[1], {name: getattr(callee, name) for name in OPTIONS})
     if loss is not None:
         return loss
     return callee(*[computed(it) for it in args], **{k: computed(v) for k, v in kwargs.items()})

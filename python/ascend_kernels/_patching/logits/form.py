@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,7 +18,8 @@ def _is_whole(part: Any) -> bool:
     return isinstance(part, slice) and all(x is None for x in (part.start, part.stop, part.step))
 
 
-class Form(NamedTuple):
+@dataclass(eq=False)
+class Form:
     """The logits are `softcap * tanh(scale * x / softcap)`, or `scale * x` without a cap.
 
     x is the source plus the bias, in its first `width` columns and in the chosen rows. A method
@@ -40,10 +42,10 @@ class Form(NamedTuple):
         if not (isinstance(factor, (int, float)) and 0 < factor < math.inf):
             return None
         softcap = None if self.softcap is None else self.softcap * factor
-        return self._replace(scale=self.scale * factor, softcap=softcap)
+        return replace(self, scale=self.scale * factor, softcap=softcap)
 
     def through_tanh(self) -> Form | None:
-        return self._replace(softcap=1.0) if self.softcap is None else None
+        return replace(self, softcap=1.0) if self.softcap is None else None
 
     def plus(self, bias: Any) -> Form | None:
         is_first = self.bias is None and self.softcap is None and self.scale == 1
@@ -53,7 +55,7 @@ class Form(NamedTuple):
         if not is_row or bias.dtype not in (self.given().dtype, torch.float32):
             return None
         is_widened = self.is_widened or bias.dtype is torch.float32
-        return self._replace(bias=bias.reshape(-1), is_widened=is_widened)
+        return replace(self, bias=bias.reshape(-1), is_widened=is_widened)
 
     def indexed(self, index: Any) -> Form | None:
         """Slices and masks only, because they take no row twice."""
@@ -70,7 +72,7 @@ class Form(NamedTuple):
             is_start = last.start is None and last.step is None and isinstance(last.stop, int)
             if not (is_start and last.stop > 0):
                 return None
-            form = self._replace(width=min(last.stop, self.width))
+            form = replace(self, width=min(last.stop, self.width))
         return form if all(_is_whole(it) for it in rows) else form._in_rows(tuple(rows))
 
     def _in_rows(self, index: Any) -> Form:
@@ -78,17 +80,16 @@ class Form(NamedTuple):
         if rows is None:
             rows = torch.arange(math.prod(list(self.tokens)), device=self.given().device)
         rows = rows.reshape(self.tokens)[index]
-        return self._replace(rows=rows, tokens=tuple(rows.shape))
+        return replace(self, rows=rows, tokens=tuple(rows.shape))
 
-    def loss(self, target: Tensor, ignore_index: int, reduction: str, smoothing: float) -> Tensor:
+    def loss(self, target: Tensor, options: dict[str, Any]) -> Tensor:
         """`F.cross_entropy` of these logits, in the dtype that it would give."""
         given, source, width = self.given(), self.source, self.width
-        options: dict[str, Any] = dict(ignore_index=ignore_index, reduction=reduction)
-        options.update(label_smoothing=smoothing, scale=self.scale, softcap=self.softcap)
+        options = {**options, "scale": self.scale, "softcap": self.softcap}
         rows = None if self.rows is None else self.rows.reshape(-1)
         if rows is not None:
             # Ignoring the other rows copies nothing. A slice's gradient would be a second tensor.
-            ignored = target.new_full((math.prod(list(given.shape[:-1])),), ignore_index)
+            ignored = target.new_full((math.prod(list(given.shape[:-1])),), options["ignore_index"])
             target = ignored.scatter(0, rows.to(target.device), target)
         target = target.reshape(given.shape[:-1])
 
@@ -105,6 +106,6 @@ class Form(NamedTuple):
         else:
             logits = given if width == given.shape[-1] else given[..., :width]
             loss, dtype = cross_entropy(logits, target, **options), given.dtype
-        if reduction == "none":
+        if options["reduction"] == "none":
             loss = loss.reshape(-1) if rows is None else loss.reshape(-1)[rows.to(loss.device)]
         return loss if self.is_widened or autocast_dtype(given) else loss.to(dtype)

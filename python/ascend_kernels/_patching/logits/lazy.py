@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -79,11 +80,11 @@ class Lazy:
     def _flattened(self, shape: tuple[Any, ...]) -> Form | None:
         count, width = math.prod(list(self.form.tokens)), self.form.width
         fits = len(shape) == 2 and count > 0 and shape in ((-1, width), (count, width), (count, -1))
-        return self.form._replace(tokens=(count,)) if fits else None
+        return replace(self.form, tokens=(count,)) if fits else None
 
     def to(self, where: Any) -> Any:
         if where is torch.float32:
-            return self._then(self.form._replace(is_widened=True), lambda x: x.to(where))
+            return self._then(replace(self.form, is_widened=True), lambda x: x.to(where))
         stays = isinstance(where, torch.device) and where == self.device
         return self._then(self.form if stays else None, lambda x: x.to(where))
 

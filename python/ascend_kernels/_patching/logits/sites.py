@@ -35,8 +35,8 @@ class Site:
         is_helper = _losses.is_library_loss(helper := scope.value(call.func))
         functions = _losses.language_losses() if self.is_property else [helper] * is_helper
         self.known = [ours for it in functions if (ours := _taking_lazy_logits(it))]
-        makers = _makers(scope, lines, call.func)
-        is_plain = all(_has_only(it, 0) for it in makers) and _has_only(call, 2)
+        self._makers = _makers(scope, lines, call.func)
+        is_plain = all(_has_only(it, 0) for it in self._makers) and _has_only(call, 2)
         named = [it.value for it in call.keywords if it.arg == _losses.LOGITS]
         logits = next(iter([*call.args, *named]), call)
         self.is_readable = bool(self.known) if functions else is_plain
@@ -73,6 +73,9 @@ class Site:
             for _, chain in private:
                 self.make_steps_methods(chain)
                 trail.replace(chain[-1], self.scope.call(lazily, chain[-1]))
+        for maker in self._makers:
+            if not maker.args:  # Two losses may share one.
+                maker.func, maker.args = self.scope.call(criteria.criterion).func, [maker.func]
         fused = self._fused if self.known else criteria.fused_cross_entropy
         call.func, call.args = self.scope.call(fused).func, [call.func, *call.args]
 
