@@ -13,7 +13,7 @@ from models.audit import audit, audit_loss, results, trained
 pytestmark = pytest.mark.filterwarnings("ignore")
 transformers.logging.set_verbosity_error()
 FEWEST_BUILT = 285
-FEWEST_FUSED = {"cross_entropy": 1, "linear_cross_entropy": 1}
+FEWEST_FUSED = {"cross_entropy": 283, "linear_cross_entropy": 233}
 _not_built = set()
 _outcomes = defaultdict(list)  # The families that ran each operator, or were left for each reason.
 
@@ -37,8 +37,7 @@ def test_most_families_were_built():
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_the_loss_with_and_without_logits(family):
     try:
-        model = tiny.build(family).train(family != "reformer")  # It seeds its own dropout.
-        model.training = True
+        model = tiny.build(family).train()
         inputs = tiny.inputs(model) | {"labels": tokens().masked_fill(tokens() % 4 == 0, -100)}
         trained(model, inputs)  # BigBird replaces its attention in its first call.
         before = trained(model, inputs)

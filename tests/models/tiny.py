@@ -59,7 +59,8 @@ _SETTINGS = {
     "mamba2": dict(num_heads=8),
     "mimo_v2_flash": dict(num_key_value_heads=2),
     "mistral4": dict(head_dim=16),
-    "reformer": dict(is_decoder=True, axial_pos_embds=False, attn_layers=["local"]),
+    "reformer": dict(is_decoder=True, axial_pos_embds=False, attn_layers=["local"])
+    | dict(hidden_dropout_prob=0.0, local_attention_probs_dropout_prob=0.0),  # It seeds its own.
     "t5": dict(feed_forward_proj="gated-gelu", dense_act_fn="gelu_new", is_gated_act=True),
     "xmod": dict(default_language="en_XX"),
 }

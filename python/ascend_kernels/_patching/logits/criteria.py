@@ -35,7 +35,7 @@ def criterion(cls: Any, /, **options: Any) -> Any:
     if not (torch.compiler.is_dynamo_compiling() and cls is nn.CrossEntropyLoss):
         return cls(**options)
     made = object.__new__(cls)
-    made.__init__(**options)
+    cls.__init__(made, **options)
     return made
 
 
