@@ -56,6 +56,16 @@ Tiling Describe(const Problem& problem, Launch launch, uint32_t functions) {
   return t;
 }
 
+// What is overwritten passes through L2 as the result anyway.
+bool WritesInPlace(const Problem& problem) {
+  const auto& elements = problem.call.elements;
+  for (uint32_t k = 1; k < problem.program.element_count; ++k) {
+    const bool is_output = problem.program.elements[k].flow == Flow::kOutput;
+    if (is_output && elements[k] && elements[k]->address == elements[0]->address) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 int64_t SharesOfSum(const Problem& problem, const Tiling& t, uint32_t column) {
@@ -85,7 +95,7 @@ std::vector<Tiling> Tile(const Problem& problem, const Platform& platform) {
   if (std::isinf(cycles)) throw UnsupportedError("the chip reports too small a UB");
   for (Tiling& t : chosen) {
     const int64_t bytes = problem.rows * problem.cols * BytesPerElement(problem, t);
-    t.bypass_l2 = !t.rereads && !FitsInL2(bytes, platform);
+    t.bypass_l2 = !t.rereads && !WritesInPlace(problem) && !FitsInL2(bytes, platform);
   }
   return chosen;
 }

@@ -1,5 +1,7 @@
 """The products and the memory that `linear_*` ask for. Large cases are counted without values."""
 
+import math
+
 import pytest
 import torch
 from benchmarks.models.usage import Usage
@@ -81,6 +83,19 @@ def test_a_sum_of_the_weights_gradient_is_not_made_where_the_logits_are_smaller(
     with torch.device("meta"):
         sizes = count, 151936, 4096, torch.bfloat16, True
         assert excess_bytes(function, *sizes) <= 1.15 * count * 151936 * 2
+
+
+def test_no_product_is_given_much_that_cann_might_copy():
+    """It copies a long left operand, and a sum that it cannot add to in place."""
+    with torch.device("meta"), torch.profiler.profile(record_shapes=True) as run:
+        excess_bytes(linear_cross_entropy, 6144, 151936, 1024, torch.bfloat16, True)
+    shapes = {
+        name: [it.input_shapes for it in run.events() if it.name == f"aten::{name}"]
+        for name in ("mm", "addmm")
+    }
+    copied = [math.prod(a) * 2 for a, *_ in shapes["mm"]]
+    copied += [math.prod(total) * 4 + math.prod(a) * 2 for total, a, *_ in shapes["addmm"]]
+    assert shapes["addmm"] and max(copied) < GIB / 5
 
 
 def test_a_summed_loss_passes_over_the_logits_three_times():

@@ -31,7 +31,7 @@ def _linear_cross_entropy(*args: Any) -> Tensor:
         return total
     count = (on_mesh_of(hidden, target).long() != ignore_index).sum()
     # Dividing by a count of zero would make the gradients NaN as well.
-    return torch.where(count == 0, math.nan, total / count.clamp(min=1))
+    return (total / count.clamp(min=1)).masked_fill(count == 0, math.nan)
 
 
 def _linear_logprobs(*args: Any) -> list[Tensor]:

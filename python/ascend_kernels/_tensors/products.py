@@ -1,7 +1,8 @@
-"""Torch's matrix products, with any conversion of an operand made a tile at a time.
+"""Torch's matrix products, in tiles, so that no operand is ever copied whole.
 
-A whole converted copy of a vocabulary's weight would take more memory than the logits that
-`linear_*` save. In each function, b is first rounded to a's dtype, as autocast would round it.
+We convert an operand whose dtype or layout does not suit. CANN also copies one whose rows are long
+or unaligned, as logits are, and may copy the sum that a product is added to. Any such copy in full
+would undo what `linear_*` save. In each function b is first rounded to a's dtype, as by autocast.
 """
 
 import torch
@@ -14,14 +15,19 @@ from .slabs import cuts
 
 # A float32 tile of these takes 32 MiB, and its product is still far from bound by memory.
 TILE_ROWS, _TILE_SIDE = 4096, 2048
+_TILE_BYTES = 160 << 20  # This holds 512 rows of Qwen's 16-bit logits.
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias, rounded once to a's dtype."""
-    is_emulated = _is_emulated(a)
+    result, is_emulated = a.new_empty(a.shape[0], b.shape[1]), _is_emulated(a)
     if _is_usable(b, a.dtype) and not is_emulated:
-        return torch.mm(a, b) if bias is None else torch.addmm(bias, a, b)
-    result = a.new_empty(a.shape[0], b.shape[1])
+        for rows in _bands(a):
+            if bias is None:
+                torch.mm(a[rows], b, out=result[rows])
+            else:
+                torch.addmm(bias, a[rows], b, out=result[rows])
+        return result
     for rows in cuts(a.shape[0], TILE_ROWS):
         for columns in cuts(b.shape[1], _TILE_SIDE):
             added = None if bias is None else bias[columns]
@@ -53,17 +59,21 @@ def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
                 right = _tile(b[inner, columns], a.dtype).to(dtype)
                 for rows in cuts(a.shape[0], TILE_ROWS):
                     add_product(total[rows, columns], a[rows, inner].to(dtype), right)
-    elif dtype is total.dtype:
-        torch.addmm(total, a, b, out=total)
     else:
-        torch.addmm(total, a, b, total.dtype, out=total)
+        widening = () if dtype is total.dtype else (total.dtype,)
+        for rows in _bands(a):
+            torch.addmm(total[rows], a[rows], b, *widening, out=total[rows])
+
+
+def _bands(a: Tensor) -> list[slice]:
+    """The rows of a left operand that go into each call."""
+    fitting = max(_TILE_BYTES // max(a.shape[1] * a.itemsize, 1), 1)
+    return cuts(len(a), min(1 << (fitting.bit_length() - 1), TILE_ROWS))
 
 
 def _is_usable(matrix: Tensor, dtype: torch.dtype) -> bool:
-    """Whether torch can multiply by it without making a copy."""
-    (height, width), (down, across) = matrix.shape, matrix.stride()
-    is_dense = (across == 1 and down >= width) or (down == 1 and across >= height)
-    return matrix.dtype is dtype and (is_dense or matrix.is_contiguous())
+    """Whether a product takes it as it is."""
+    return matrix.dtype is dtype and (matrix.is_contiguous() or matrix.T.is_contiguous())
 
 
 def _tile(matrix: Tensor, dtype: torch.dtype) -> Tensor:
