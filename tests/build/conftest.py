@@ -9,6 +9,10 @@ import pytest
 from installs import ROOT
 from npu import stand_in_cann
 
+# Each logged command starts a Python. The files of a folder within these get the same options, as
+# all kernel files do, so a copy keeps only a few.
+ALIKE = ("csrc/cpu", "csrc/ops", "csrc/simulator", "op_host")
+
 
 class Machine:
     """A copy of the sources, a stand-in CANN, and a torch and torch_npu that are only folders."""
@@ -20,6 +24,12 @@ class Machine:
             shutil.copytree(ROOT / name, self.source / name, ignore=built)
         for name in ("CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml", "setup.py"):
             shutil.copy(ROOT / name, self.source)
+        for name in ALIKE:
+            for sources in {path.parent for path in (self.source / name).rglob("*.cpp")}:
+                for path in sorted(sources.glob("*.cpp"))[1:]:
+                    path.unlink()
+        for path in sorted(self.source.glob("op_kernel/*/*.asc"))[2:]:
+            path.unlink()
         self.home = folder / "home"
         self.cann = stand_in_cann.lay_out(folder / "cann")
         self.packages = folder / "packages"
@@ -38,7 +48,7 @@ class Machine:
         logger = f"{sys.executable};-S;{self.cann / 'bisheng.py'}"
         launchers = [f"-DCMAKE_CXX_{tool}_LAUNCHER={logger}" for tool in ("COMPILER", "LINKER")]
         environment = {
-            "PATH": os.environ["PATH"],
+            "PATH": os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"])),
             "HOME": str(self.home),
             "PYTHONPATH": str(self.packages),
             "ASCEND_HOME_PATH": str(self.cann),
@@ -58,6 +68,11 @@ class Machine:
         """The logged commands that have an argument with this ending."""
         commands = stand_in_cann.logged_commands(self.cann)
         return [words for words in commands if any(word.endswith(suffix) for word in words)]
+
+
+@pytest.fixture(scope="module")
+def shared_machine(tmp_path_factory):
+    return Machine(tmp_path_factory.mktemp("machine"))
 
 
 @pytest.fixture

@@ -29,14 +29,28 @@ def assert_fails(result, *phrases):
     assert "Traceback" not in result.stdout
 
 
-@pytest.mark.parametrize(
-    ("named", "arch"), [("", 2201), ("950", 3510), ("Ascend310P3", 2002)], ids=str
-)
-def test_commands_for_the_detected_or_named_chip(machine, named, arch):
+def build_beside_a_910(machine, **settings):
     add_runtime(machine, '"Ascend910_9391"')
-    result = machine.build(ASCEND_KERNELS_CHIP=named)
+    result = machine.build(**settings)
     assert result.returncode == 0, result.stdout
+    return machine
 
+
+@pytest.fixture(scope="module")
+def built(shared_machine):
+    return build_beside_a_910(shared_machine, CPLUS_INCLUDE_PATH="/the/users/own")
+
+
+def test_commands_for_the_detected_chip(built):
+    assert_commands(built, 2201)
+
+
+@pytest.mark.parametrize(("named", "arch"), [("950", 3510), ("Ascend310P3", 2002)], ids=str)
+def test_commands_for_a_named_chip(machine, named, arch):
+    assert_commands(build_beside_a_910(machine, ASCEND_KERNELS_CHIP=named), arch)
+
+
+def assert_commands(machine, arch):
     ascend = [words for words in machine.commands(".asc") if words[0].startswith("-")]
     kernels = [path.name for path in machine.source.glob("op_kernel/*/*.asc")]
     compiled = [Path(word).name for words in ascend for word in words if word.endswith(".asc")]
@@ -61,10 +75,17 @@ def test_commands_for_the_detected_or_named_chip(machine, named, arch):
     assert "-DNDEBUG" in binding
 
 
-def test_the_ascend_compiler_is_led_to_the_standard_library(machine):
-    result = machine.build(ASCEND_KERNELS_CHIP="910B", CPLUS_INCLUDE_PATH="/the/users/own")
-    assert result.returncode == 0, result.stdout
-    variables = json.loads((machine.cann / "variables.json").read_text())
+def test_the_ascend_compiler_alone_may_jump_beyond_a_16_bit_offset(built):
+    commands = built.commands("")
+    kernels = [words for words in commands if "--npu-arch=dav-2201" in words]
+    assert len(kernels) > len(list(built.source.glob("op_kernel/*/*.asc")))
+    for words in kernels:
+        assert words[words.index("-mllvm") + 1] == "-cce-aicore-jump-expand=true"
+    assert [words for words in commands if "-mllvm" in words] == kernels
+
+
+def test_the_ascend_compiler_is_led_to_the_standard_library(built):
+    variables = json.loads((built.cann / "variables.json").read_text())
     assert variables["CPLUS_INCLUDE_PATH"].startswith("/the/users/own:")
     libraries = variables["LIBRARY_PATH"].split(":")
     assert any(Path(folder, "libstdc++.so").exists() for folder in libraries)
@@ -74,7 +95,7 @@ def test_the_ascend_compiler_is_led_to_the_standard_library(machine):
     assert "cstdint" in subprocess.run(lost, input=source, capture_output=True, text=True).stderr
     run(*lost, input=source, env=os.environ | variables)
 
-    log = (machine.source / "python/ascend_kernels/build.log").read_text()
+    log = (built.source / "python/ascend_kernels/build.log").read_text()
     assert "--npu-arch=dav-2201" in log and "libascend_simulator.so" in log
 
 
