@@ -1,19 +1,28 @@
 """`check` passes on a sound installation, and fails on each kind of wrong result."""
 
+import functools
+
 import pytest
 import torch
 
 from ascend_kernels import simulate
 from ascend_kernels._backends import choice
-from ascend_kernels._cli import cases, machine, main, report
+from ascend_kernels._cli import cases, check, machine, main, report
 from ascend_kernels.testing import records
 from support.kernels import spoil
+
+
+@functools.cache
+def cases_of(name):
+    """No run changes them, and their references are much of a run's time."""
+    return list(cases.cases(records()[name]))
 
 
 @pytest.fixture(autouse=True)
 def _small(monkeypatch):
     monkeypatch.setattr(cases, "SHAPES", ((5, 37),))
     monkeypatch.setattr(cases, "WORKLOAD_SIZE", (2, 128))
+    monkeypatch.setattr(check, "cases", lambda record: cases_of(record.name))
 
 
 @pytest.fixture

@@ -17,8 +17,10 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def tile_cover(tmp_path_factory):
     program = tmp_path_factory.mktemp("tiling") / "tile_cover"
-    sources = [Path(__file__).with_name("tile_cover.cpp"), *(ROOT / "op_host").glob("*.cpp")]
-    options = ["-std=c++17", "-O1", f"-I{ROOT}", "-DASCEND_HOST_LANES=<csrc/cpu/simd/lanes.h>"]
+    sources = [Path(__file__).with_name("tile_cover.cpp")]
+    for start in ("elementwise", "rotary", "tile_shape", "ub_plan"):
+        sources += (ROOT / "op_host").glob(f"{start}*.cpp")
+    options = ["-std=c++17", f"-I{ROOT}", "-DASCEND_HOST_LANES=<csrc/cpu/simd/lanes.h>"]
     subprocess.run(["c++", *options, *sources, "-o", program], check=True)
     return program
 

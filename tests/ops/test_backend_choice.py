@@ -117,11 +117,17 @@ assert "torch._dynamo" not in sys.modules
 
 @pytest.mark.slow
 def test_environment_sets_the_initial_backend():
-    program = "import ascend_kernels._backends.choice as backend; print(backend.explain('cpu'))"
-    chosen = python(program, ASCEND_KERNELS_BACKEND="simulator")
-    assert chosen.stdout == "('simulator', 'chosen by ASCEND_KERNELS_BACKEND')\n"
-    refused = python(program, ASCEND_KERNELS_BACKEND="gpu")
-    assert "ASCEND_KERNELS_BACKEND must be 'auto', 'torch' or 'simulator'" in refused.stderr
+    program = """
+import os, pytest
+with pytest.raises(ValueError, match="BACKEND must be 'auto', 'torch' or 'simulator', got 'gpu'"):
+    import ascend_kernels
+os.environ["ASCEND_KERNELS_BACKEND"] = "simulator"
+import ascend_kernels
+from ascend_kernels._backends.choice import explain
+print(explain("cpu"))
+"""
+    result = python(program, ASCEND_KERNELS_BACKEND="gpu")
+    assert result.stdout == "('simulator', 'chosen by ASCEND_KERNELS_BACKEND')\n", result.stderr
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])

@@ -8,7 +8,7 @@ import torch
 
 from ascend_kernels.testing import VARIANTS
 from support import contract
-from support.backends import CPU, SIM_910B, Backend
+from support.backends import BACKENDS, CPU, SIM_910B, TORCH, Backend
 from support.bounds import DTYPES, assert_same_bits
 from support.calls import each_of
 from support.inputs import (
@@ -84,6 +84,7 @@ def test_any_layout_gives_the_result_of_its_contiguous_copy(backend, dtype, oper
 
 @pytest.mark.slow
 @each_of(name for name, record in RECORDS.items() if record.workloads)
+@pytest.mark.parametrize("backend", [each for each in BACKENDS if each is not TORCH], ids=str)
 def test_several_tiles_on_every_core(backend, operator):
     record = RECORDS[operator]
     if backend.chip == "310P" and not record.on_310p:

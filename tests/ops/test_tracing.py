@@ -80,8 +80,15 @@ def picked(mask, args):
     return map_tensors(pick, args)
 
 
-@pytest.mark.parametrize("tracer", ["compile", "compile the formula", "export"])
-@each_of(PUBLIC)
+@pytest.mark.parametrize(
+    ("operator", "tracer"),
+    [
+        pytest.param(name, tracer, id=f"{name}-op-{tracer}")
+        for name in PUBLIC
+        for tracer in ("compile", "compile the formula", "export")
+        if not (name in RANDOM and "formula" in tracer)  # A draw stays an operator on any backend.
+    ],
+)
 def test_the_row_count_may_depend_on_data(operator, tracer):
     record, args = RECORDS[operator], arguments(operator, (7, 8), variant=1)
     args = record.trainable(args) if record.gradients and tracer != "export" else args

@@ -24,9 +24,18 @@ def launch(chip, name, dtype, mebibytes):
     return only
 
 
-@pytest.mark.parametrize("chip", ["910B", "910B4", "950"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(
+    ("chip", "dtype", "name"),
+    [
+        *[("910B", dtype, name) for dtype in (torch.float32, torch.float16) for name in CALLS],
+        # The model knows no operator, so another chip needs only light work and heavy work.
+        ("910B4", torch.float32, "add_relu"),
+        ("910B4", torch.float16, "erf"),
+        ("950", torch.float32, "add_relu_"),
+        ("950", torch.float16, "geglu"),
+    ],
+    ids=str,
+)
 def test_sustained_time_is_the_cost_of_further_rows(chip, dtype, name):
     once, twice = (launch(chip, name, dtype, size) for size in (320, 640))
     assert once.sustained_us == approx(twice.time_us - once.time_us, rel=0.03)
