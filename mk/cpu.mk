@@ -52,7 +52,7 @@ sanitize: setup-dev
 	$(call copy_python_files,$(SANITIZED_PACKAGE))
 	$(CMAKE) -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=g++ \
 	    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG='$(SANITIZER_FLAGS)' \
-	    -DSIMULATED_OPTIMISATION=-O0 \
+	    -DSIMULATED_OPTIMISATION=-O0 -DCMAKE_PROJECT_INCLUDE=$(abspath mk/sanitize.cmake) \
 	    -DASCEND_KERNELS_OUTPUT_DIR=$(SANITIZED_PACKAGE) -DPython_EXECUTABLE=$(PYTHON) \
 	    -Dpybind11_DIR="$$($(PYTHON) -m pybind11 --cmakedir)"
 	$(CMAKE) --build $(SANITIZED) --target _native _simulator kernels_2201 kernels_3510
