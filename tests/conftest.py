@@ -15,7 +15,22 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "inductor: compiles with Inductor, which takes seconds")
+    config.addinivalue_line(
+        "markers", "inductor(vectors=False): compiles with Inductor, which takes seconds"
+    )
+
+
+@pytest.fixture(autouse=True)
+def _scalar_loops(request):
+    """Vector code is slow to compile, and matters only where Inductor fuses our own formulas."""
+    marker = request.node.get_closest_marker("inductor")
+    if marker and not marker.kwargs.get("vectors"):
+        from torch._inductor import config
+
+        with config.patch({"cpp.simdlen": 1}):
+            yield
+    else:
+        yield
 
 
 @pytest.fixture(autouse=True)

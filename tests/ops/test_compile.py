@@ -11,8 +11,9 @@ from torch.utils.checkpoint import checkpoint
 import ascend_kernels
 from ascend_kernels import PhiloxGenerator, exponential_, multinomial
 from support import contract, reference
-from support.backends import CPU, MAIN_BACKENDS, SIM_910B, TORCH
+from support.backends import CPU, DEVICES, SIM_910B, TORCH
 from support.bounds import assert_within_bounds
+from support.compilers import each_compiler, each_fusing_compiler
 from support.inputs import (
     FORWARD_OPERATORS,
     RECORDS,
@@ -24,8 +25,6 @@ from support.inputs import (
     randn,
     requiring_grad,
 )
-
-COMPILERS = ["aot_eager", pytest.param("inductor", marks=[pytest.mark.inductor, pytest.mark.slow])]
 
 
 @pytest.fixture(autouse=True)
@@ -59,8 +58,8 @@ def train(function, args):
     return out, out.stride(), torch.autograd.grad(out.square().mean(), args)
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("backend", MAIN_BACKENDS, ids=str)
+@each_fusing_compiler
+@pytest.mark.parametrize("backend", [TORCH, CPU, *DEVICES], ids=str)
 def test_one_dynamic_graph_trains_at_every_length(backend, compiler):
     counter = CompileCounterWithBackend(compiler)
     compiled = torch.compile(Block(), backend=counter, fullgraph=True, dynamic=True)
@@ -75,16 +74,16 @@ def test_one_dynamic_graph_trains_at_every_length(backend, compiler):
 
 def test_formula_is_exposed_only_while_there_is_no_kernel():
     counter = CompileCounterWithBackend("aot_eager")
-    compiled = torch.compile(Block(), backend=counter, fullgraph=True)
-    args = block_inputs(3)
+    compiled = torch.compile(ascend_kernels.nn.GeGLU(), backend=counter, fullgraph=True)
+    args = requiring_grad([torch.randn(3, 8)])
     for backend in (CPU, TORCH, SIM_910B, CPU):
-        with backend.running(*Block.KERNELS, *Block.BACKWARD_KERNELS):
+        with backend.running("gelu_mul", "gelu_mul_grad"):
             train(compiled, args)
     calls_operators = ["ascend." in graph.print_readable(False) for graph in counter.graphs]
     assert calls_operators[:2] == [True, False]
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@each_fusing_compiler
 def test_fused_formulas_are_within_bounds(compiler):
     gate = torch.cat((torch.linspace(-14, 14, 4092), torch.tensor([-1e30, 1e30, 0, torch.nan])))
     calls = [
@@ -141,7 +140,7 @@ class EveryOperator(torch.nn.Module):
                 assert_within_bounds(*pair, record.name)
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@each_compiler
 def test_every_operator_is_in_one_dynamic_graph(compiler):
     module = EveryOperator()
     compiled = torch.compile(module, backend=compiler, fullgraph=True, dynamic=True)
@@ -156,7 +155,7 @@ def test_every_operator_exports():
     module.check(program.run_decompositions().module(), 5)
 
 
-@pytest.mark.inductor
+@pytest.mark.inductor(vectors=True)
 @pytest.mark.slow
 def test_inductor_makes_one_pass_of_the_geglu_backward():
     x, grad = randn((64, 512), spread=3).requires_grad_(), torch.randn(64, 256)
@@ -200,7 +199,7 @@ def noisy(x, generator):
     return first * x + second * x.square() + hidden, first, second, *tokens
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@each_compiler
 @pytest.mark.parametrize("philox", [True, False], ids=["PhiloxGenerator", "default generator"])
 def test_compiled_draws_are_fresh_and_equal_to_eager(compiler, philox):
     def steps(function):
@@ -221,7 +220,7 @@ def test_compiled_draws_are_fresh_and_equal_to_eager(compiler, philox):
     assert len({noise[0, 0].item() for noise in draws}) == 6
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@each_compiler
 def test_compiled_checkpoint_redraws_the_same_numbers(compiler):
     def scaled(x):
         return checkpoint(lambda x: x * exponential_(torch.empty(9)), x, use_reentrant=False)
@@ -250,6 +249,7 @@ def test_exported_program_keeps_the_operators_and_runs_on_every_backend(strict, 
         torch.testing.assert_close(out, Block()(*args))
 
 
+@pytest.mark.other_torch  # test_sample_transforms.py exports these draws among others.
 @pytest.mark.parametrize("strict", [False, True])
 def test_exported_draws_follow_the_default_generator(strict):
     class Sampler(torch.nn.Module):

@@ -1,14 +1,18 @@
 """A compiled in-place operator writes where the eager one does, whatever view it is given."""
 
+from itertools import accumulate
+
 import pytest
 import torch
 
 import ascend_kernels as ak
 from support.backends import CPU, SIM_910B, SIM_950
+from support.compilers import BESIDE_INDUCTOR, INDUCTOR
 from support.inputs import RECORDS
 
-INDUCTOR = [pytest.mark.inductor, pytest.mark.slow]
 WIDTH = 16
+HEADS = (2, 1, 1, 2, 1, 2, 1, 1)
+STARTS = tuple(accumulate(HEADS[:-1], initial=0))
 
 
 @pytest.fixture(autouse=True)
@@ -16,15 +20,24 @@ def _fresh_compiler():
     torch.compiler.reset()
 
 
+def split(x):
+    return x.split(HEADS, 1)
+
+
+def slices(x):
+    """For dynamic shapes, under which it is slow to redo a whole split at each use of a part."""
+    return [x[:, start : start + count] for start, count in zip(STARTS, HEADS, strict=True)]
+
+
 class Writes(torch.nn.Module):
     """Each operator writes its own heads of an input, and then of a tensor made in the graph."""
 
-    def __init__(self, generator=None):
+    def __init__(self, generator=None, cut=slices):
         super().__init__()
-        self.generator = generator
+        self.generator, self.cut = generator, cut
 
     def write(self, x, positions, cache):
-        q, k, lone, added, noise, vendor_q, vendor_k, _ = x.split((2, 1, 1, 2, 1, 2, 1, 1), 1)
+        q, k, lone, added, noise, vendor_q, vendor_k, _ = self.cut(x)
         table = cache[positions, None]
         ak.rotary_cached_(q, k, positions, cache[:, :8])
         torch.ops.ascend.rotary_cached_(lone[1:], None, positions[1:], cache, "interleave")
@@ -44,7 +57,11 @@ def call(function, skipped, tokens):
     """The input is a window on a larger buffer, all of which is compared."""
     torch.manual_seed(0)
     whole, cache = torch.randn(14, 11, WIDTH), torch.randn(9, WIDTH)
-    return function(whole[skipped : skipped + tokens], torch.randint(9, (tokens,)), cache), whole
+    window = whole[skipped : skipped + tokens]
+    # Each symbolic size slows tracing, and test_compile.py has these operators with all of them.
+    torch._dynamo.mark_static(window, (1, 2))
+    torch._dynamo.mark_static(cache)
+    return function(window, torch.randint(9, (tokens,)), cache), whole
 
 
 def test_these_are_all_the_operators_that_write():
@@ -61,7 +78,7 @@ def test_these_are_all_the_operators_that_write():
     ],
 )
 def test_a_window_may_start_anywhere_and_move(compiler, dynamic, mode, first):
-    eager, module = Writes(ak.PhiloxGenerator(1)), Writes(ak.PhiloxGenerator(1))
+    eager, module = (Writes(ak.PhiloxGenerator(1), slices if dynamic else split) for _ in range(2))
     compiled = torch.compile(module, backend=compiler, fullgraph=True, dynamic=dynamic)
     with mode():
         for skipped, tokens in ((first, 5), (2, 5), (0, 7 if dynamic else 5)):
@@ -96,7 +113,11 @@ WRITERS = {
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize(
     ("compiler", "dynamic"),
-    [("aot_eager", False), ("aot_eager", True), pytest.param("inductor", False, marks=INDUCTOR)],
+    [
+        pytest.param("aot_eager", False, marks=BESIDE_INDUCTOR),
+        ("aot_eager", True),
+        pytest.param("inductor", False, marks=INDUCTOR),
+    ],
 )
 def test_two_inputs_from_one_buffer_may_move(writer, compiler, dynamic):
     """PyTorch's own in-place operators fail this, and Inductor's cache would repeat the fault."""

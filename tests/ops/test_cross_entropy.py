@@ -415,7 +415,7 @@ def test_onnx_gets_the_formula(dynamo, tmp_path):
         session.run(None, inputs)
 
 
-@pytest.mark.inductor
+@pytest.mark.inductor(vectors=True)
 @pytest.mark.slow
 def test_inductors_formula_keeps_the_bounds_and_raises_for_a_bad_token(request):
     """An error inside one of Inductor's parallel loops would abort the process."""

@@ -7,6 +7,7 @@ import torch
 from ascend_kernels import rotary_cached_
 from ascend_kernels._tensors.layout import share_bytes
 from support.bounds import assert_same_bits, assert_within_bounds
+from support.compilers import each_compiler
 from support.inputs import expected, randn
 
 either_mode = pytest.mark.parametrize("mode", ["half", "interleave"])
@@ -118,10 +119,7 @@ def test_shared_memory_is_found_exactly():
     assert 30 < sum(truth) < 270
 
 
-@pytest.mark.parametrize(
-    "compiler",
-    ["aot_eager", pytest.param("inductor", marks=[pytest.mark.inductor, pytest.mark.slow])],
-)
+@each_compiler
 def test_compiled_code_turns_slices_of_one_buffer(compiler):
     def layer(qkv, positions):
         q, k, v = (qkv + 1).split((64, 32, 32), -1)

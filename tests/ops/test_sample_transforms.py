@@ -7,6 +7,7 @@ from torch.utils.checkpoint import checkpoint
 
 from ascend_kernels import PhiloxGenerator, RowGenerators, exponential_, multinomial, sample
 from support.backends import CPU, SIM_910B, TORCH
+from support.compilers import BESIDE_INDUCTOR, INDUCTOR
 
 GENERATORS = {
     "rows": lambda rows: RowGenerators(range(rows)),
@@ -49,9 +50,9 @@ def two_steps(module, *args):
 @pytest.mark.parametrize(
     ("compiler", "kind"),
     [
-        ("aot_eager", "rows"),
+        pytest.param("aot_eager", "rows", marks=BESIDE_INDUCTOR),
         ("aot_eager", "default"),
-        pytest.param("inductor", "rows", marks=[pytest.mark.inductor, pytest.mark.slow]),
+        pytest.param("inductor", "rows", marks=INDUCTOR),
     ],
 )
 def test_one_graph_draws_afresh_at_every_size(compiler, kind):
