@@ -20,6 +20,10 @@ def pytest_configure(config):
     )
 
 
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported by now stays, so no later collection need scan it.
+
+
 @pytest.fixture(autouse=True)
 def _scalar_loops(request):
     """Vector code is slow to compile, and matters only where Inductor fuses our own formulas."""

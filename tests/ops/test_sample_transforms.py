@@ -98,7 +98,7 @@ def test_a_compiled_checkpoint_redraws_the_same_tokens():
 # torch 2.7 warns of any tensor that is neither a parameter nor a buffer.
 @pytest.mark.filterwarnings("ignore:.*(insert a get_attr Node|does not reference an nn.Module)")
 @pytest.mark.parametrize("strict", [False, True])
-@any_generator
+@pytest.mark.parametrize("kind", ["rows", "default"])  # test_tracing.py exports a PhiloxGenerator.
 def test_export(kind, strict):
     program = torch.export.export(Sampler(GENERATORS[kind](4)), inputs(), strict=strict)
     results = two_steps(program.run_decompositions().module(), *inputs())
