@@ -62,6 +62,8 @@ def test_a_model_that_was_patched_to_do_without_logits():
         "dbc60dd/decomposed",
         "0.4.0/operators",
         "0.4.0/decomposed",
+        "0.5.0/operators",
+        "0.5.0/decomposed",
     ],
 )
 def test_an_exported_program(name):
