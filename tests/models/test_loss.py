@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
 
 import ascend_kernels
 from models import language
@@ -256,3 +257,12 @@ def test_bad_options(model):
         ascend_kernels.patch(model, kinds="norm", keep_logits=False)
     with pytest.raises(ValueError, match="kinds must be among"):
         ascend_kernels.patch(model, kinds="head")
+
+
+def test_a_counter_sees_the_head_that_runs_without_it(model):
+    plain = copy.deepcopy(model)
+    ascend_kernels.patch(model, include=True, keep_logits=False)
+    with FlopCounterMode(display=False) as counter:
+        found = model.train()(**language.inputs())
+    assert found["logits"] is None and counter.get_total_flops() > 0
+    torch.testing.assert_close(found["loss"], plain(**language.inputs())["loss"])

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from .._private import child_of, has_global_hooks, hooks_of
+from .._private import child_of, has_hooks_that_read_values
 from ._layers import only_moves_tensors
 
 # The property from which a model gets its loss, and the keyword by which that takes the logits.
@@ -54,11 +54,9 @@ def is_output_class(cls: Any) -> bool:
 
 
 def only_fetches_weights(head: nn.Module) -> bool:
-    """Whether all that surrounds its class's forward is FSDP2's or Accelerate's.
+    """Whether all that surrounds its class's forward is FSDP2's, Accelerate's or a profiler's.
 
-    These bring the weights in and take any arguments. Nothing else may see a call without logits.
+    These take any arguments. Nothing else may see a call without logits.
     """
-    if has_global_hooks() or ("forward" in head.__dict__ and not only_moves_tensors(head)):
-        return False
-    homes = [str(getattr(hook, "__module__", "")) for hook in hooks_of(head)]
-    return all(home.startswith("torch.distributed.fsdp._fully_shard.") for home in homes)
+    has_own_forward = "forward" in head.__dict__ and not only_moves_tensors(head)
+    return not (has_own_forward or has_hooks_that_read_values(head))
