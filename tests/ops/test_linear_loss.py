@@ -3,12 +3,14 @@
 import contextlib
 import math
 from functools import partial
+from unittest import mock
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from ascend_kernels import linear_cross_entropy, linear_logprobs
+from ascend_kernels._ops import linear_total
 from ascend_kernels._ops.cross_entropy import token_statistics
 from ascend_kernels._ops.linear_loss import linear_statistics
 from ascend_kernels._ops.token_scores import SCORES, SCORES_GRAD, overwrite_with_gradient
@@ -84,7 +86,7 @@ def test_the_gradient_written_over_the_logits_is_the_same(backend, shape):
 
 @pytest.mark.parametrize("name", ["mean", "logprobs"])
 def test_the_error_does_not_grow_with_the_number_of_chunks(name):
-    with small_pieces(chunk_bytes=1):
+    with small_pieces(chunk_bytes=1), narrow_gradients():
         check(name, head((150,), vocabulary=40, dtype=torch.bfloat16, bias=False), factor=0.3)
 
 
@@ -111,15 +113,16 @@ def test_float16_under_loss_scaling(states, weights, loss_scale, pieces):
     hidden, weight, tokens, _ = head((80,), vocabulary=3000)
     tokens[:40] = 7  # The unscaled sum for that row is large.
     args = (hidden.abs() * states).half(), (weight * weights).half(), tokens
-    check("mean", args, loss_scale)
+    with mock.patch.object(linear_total, "_FEW_LOGITS", 0):
+        check("mean", args, loss_scale)
 
 
-@pytest.mark.parametrize(("size", "factor"), [(1, 2.0**16), (300, 1e4 / 3)])
+@pytest.mark.parametrize(("name", "size", "factor"), [("mean", 1, 2.0**16), ("sum", 300, 1e3 / 3)])
 @pytest.mark.parametrize("cast", [None, torch.bfloat16, torch.float16], ids=str)
-def test_gradients_too_large_to_store_wide(dtype, cast, size, factor, pieces):
+def test_gradients_too_large_to_store_wide(dtype, cast, name, size, factor, pieces):
     hidden, weight, tokens, bias = head((120,), depth=64, dtype=dtype)
     with narrow_gradients(), torch.autocast("cpu", cast, enabled=cast is not None):
-        check("mean", (hidden * size, weight / size, tokens, bias), factor / size)
+        check(name, (hidden * size, weight / size, tokens, bias), factor / size)
 
 
 def test_a_loss_scale_that_is_too_large_shows_as_infinity():
@@ -191,6 +194,32 @@ def test_no_tokens_give_zero_gradients(count, dtype):
     assert mean.isnan() and not any(x.any() for x in gradients)
     for name in ("sum", "entropy"):
         assert not any(x.any() for x in train(CALLS[name][0], args, **CALLS[name][2]))
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_an_infinite_incoming_gradient_leaves_ignored_tokens_at_zero(counted):
+    """Transformers divides the sum by a count that may be zero."""
+    hidden, weight, tokens, bias = head((4,))
+    tokens[:counted], tokens[counted:] = 5, -100
+    args = hidden, weight, tokens, bias
+    _, of_hidden, *of_head = train(linear_cross_entropy, args, math.inf, reduction="sum")
+    assert not of_hidden[counted:].any()
+    assert [bool(x.any()) for x in of_head] == [bool(counted)] * 2
+
+
+@pytest.mark.parametrize("low", [torch.bfloat16, torch.float16], ids=str)
+def test_one_token_is_not_left_to_chance(low):
+    for _ in range(20):
+        hidden, weight, tokens, _ = head((1,), depth=32)
+        check("mean", ((hidden / 4).to(low), (weight + 3).to(low), tokens.abs()), factor=0.37)
+
+
+@pytest.mark.parametrize("name", ["mean", "logprobs"])
+def test_a_batch_of_incoming_gradients(name):
+    hidden, weight, tokens, _ = head((4,), depth=3)
+    calls = [lambda x, f=function: f(x, weight, tokens) for function in CALLS[name][:2]]
+    found = [torch.autograd.functional.jacobian(call, hidden, vectorize=True) for call in calls]
+    assert_close(*found)
 
 
 @BOTH

@@ -70,8 +70,7 @@ def test_memory_is_bounded(function, count, vocabulary, depth, dtype, trains):
     assert GIB / 4 < excess <= GIB + 4 * vocabulary * depth * trains
 
 
-def test_autocast_makes_no_whole_copy_of_a_frozen_weight(monkeypatch):
-    monkeypatch.setattr("ascend_kernels._tensors.products._TILE_SIDE", 4096)  # Fewer are quicker.
+def test_autocast_makes_no_whole_copy_of_a_frozen_weight():
     with FakeTensorMode(), torch.autocast("cpu"):
         excess = excess_bytes(linear_cross_entropy, 2048, 151936, 4096, torch.float32, False)
     assert excess <= GIB
@@ -83,6 +82,22 @@ def test_a_sum_of_the_weights_gradient_is_not_made_where_the_logits_are_smaller(
     with torch.device("meta"):
         sizes = count, 151936, 4096, torch.bfloat16, True
         assert excess_bytes(function, *sizes) <= 1.15 * count * 151936 * 2
+
+
+@pytest.mark.parametrize("function", [linear_cross_entropy, linear_logprobs])
+@pytest.mark.parametrize(
+    ("count", "vocabulary", "dtype", "autocasts"),
+    [
+        (128, 32000, torch.float32, True),
+        (16, 32000, torch.float16, False),
+        (8192, 32, torch.float32, False),
+    ],
+    ids=["autocast", "few tokens", "tiny vocabulary"],
+)
+def test_no_more_than_the_plain_form_but_for_a_tile(function, count, vocabulary, dtype, autocasts):
+    with FakeTensorMode(), torch.autocast("cpu", enabled=autocasts):
+        sizes = count, vocabulary, 1024, dtype, True
+        assert excess_bytes(function, *sizes) <= excess_bytes(plain_loss, *sizes) + (16 << 20)
 
 
 def test_no_product_is_given_much_that_cann_might_copy():

@@ -27,14 +27,14 @@ def small_pieces(chunk_bytes=16000):
     """A `with` block in which the default head has several chunks, tiles and slabs."""
     stack = contextlib.ExitStack()
     stack.enter_context(mock.patch.object(linear_chunks, "CHUNK_BYTES", chunk_bytes))
-    stack.enter_context(mock.patch.multiple(products, TILE_ROWS=50, _TILE_SIDE=90))
+    stack.enter_context(mock.patch.multiple(products, _TILE_ROWS=160, _TILE_SIDE=90))
     stack.enter_context(mock.patch.object(slabs, "_SLAB_ELEMENTS", 2000))
     return stack
 
 
 def narrow_gradients():
     """A `with` block in which a summed loss stores its gradients as it stores large ones."""
-    return mock.patch.multiple(linear_total, _FEW=0, _MOST_WIDE=0)
+    return mock.patch.multiple(linear_total, _FEW=0, _MOST_WIDE=0, _QUICK=0)
 
 
 def _scaled_logits(hidden, weight, bias, scale=1.0, softcap=None, temperature=1.0):

@@ -19,7 +19,7 @@ from .token_scores import OUTPUTS, SCORES, SCORING, Scoring, merge_scores
 HEAD_TENSORS = "Tensor hidden, Tensor weight, Tensor tokens, Tensor? bias, Tensor? kept"
 HEAD_OPTIONS = f"ScalarType dtype, str groups, {SCORING}"
 # With the tiles of a product or the slabs of a formula, a call then stays within 1 GiB.
-CHUNK_BYTES = 768 << 20
+CHUNK_BYTES, _LEAST_BYTES = 768 << 20, 16 << 20
 _ROW_MULTIPLE = 128  # Matrix units work on tiles of rows.
 
 Rows = slice | Tensor  # Some of the flattened tokens.
@@ -42,9 +42,11 @@ def chunk_rows(
     row_bytes = width * dtype.itemsize + 4 * (depth + 16) * wide.itemsize
     # Several chunks need a wide sum of a narrow gradient. One chunk may take that sum's room.
     sum_bytes = 0 if summed in (None, wide) else width * depth * wide.itemsize
-    if count * row_bytes <= CHUNK_BYTES + sum_bytes:
+    # With a tiny vocabulary, those copies could outgrow the float32 logits that we do without.
+    room = min(CHUNK_BYTES, max(2 * count * width * wide.itemsize, _LEAST_BYTES))
+    if count * row_bytes <= room + sum_bytes:
         return max(count, 1)
-    most = max(CHUNK_BYTES // row_bytes, 1)
+    most = max(room // row_bytes, 1)
     multiple = _ROW_MULTIPLE if most >= _ROW_MULTIPLE else 1
     turns = math.ceil(count / (most - most % multiple))
     return math.ceil(count / turns / multiple) * multiple

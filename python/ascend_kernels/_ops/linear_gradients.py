@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._tensors.precision import wide_dtype
-from .._tensors.products import TILE_ROWS, add_product, product, wide_product
+from .._tensors.products import add_product, product, tile_sizes, wide_product
 from .._tensors.slabs import cuts, slabs
 from .linear_chunks import Head, Rows
 from .token_scores import overwrite_with_gradient
@@ -76,6 +76,7 @@ class Gradients:
         """The three gradients, and the factors of the first two. Those not made have no rows."""
         if self._has_factors(1) and self._sums_weight:
             self._weight_factors = _normalise(self._weight)
+        del self._head.weight  # If that is a narrow copy, it makes room for the wide gradient.
         weight, bias = self._weight.to(self._dtypes[1]), self._bias.to(self._dtypes[2])
         return self._hidden, weight, bias, self._hidden_factors, self._weight_factors
 
@@ -95,7 +96,8 @@ class Gradients:
             self._weight = product(by_column, states)
         else:  # The wide product is rounded a tile at a time, so that it is never whole.
             self._weight = states.new_empty(self._head.weight.shape, dtype=self._dtypes[1])
-            for part in cuts(len(by_column), TILE_ROWS):
+            height, side = tile_sizes(by_column, states)
+            for part in cuts(len(by_column), max(height * side // max(states.shape[1], side), 1)):
                 found = wide_product(by_column[part], states)
                 if self._has_factors(1):
                     self._weight_factors[part] = _normalise(found)

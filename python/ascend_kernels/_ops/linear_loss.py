@@ -1,6 +1,5 @@
 """The loss and the log-probabilities of a linear head, from its input and its weight."""
 
-import math
 from typing import Any
 
 import torch
@@ -29,9 +28,8 @@ def _linear_cross_entropy(*args: Any) -> Tensor:
     total = call.total(form, smoothing)
     if reduction == "sum":
         return total
-    count = (on_mesh_of(hidden, target).long() != ignore_index).sum()
-    # Dividing by a count of zero would make the gradients NaN as well.
-    return (total / count.clamp(min=1)).masked_fill(count == 0, math.nan)
+    counted: Tensor = on_mesh_of(hidden, target).long() != ignore_index
+    return total / counted.sum()
 
 
 def _linear_logprobs(*args: Any) -> list[Tensor]:

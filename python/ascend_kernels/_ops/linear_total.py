@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from .. import _private
-from .._tensors.precision import wide_dtype
+from .._tensors.precision import wide_dtype, widen
 from .._tensors.slabs import slabs
 from .._torch.autograd import Derivative
-from .._torch.loop import Loop
+from .._torch.loop import Loop, runs_at_once
 from .linear_chunks import HEAD_OPTIONS, HEAD_TENSORS, Head, Rows, chunk_rows
 from .linear_gradients import GRADIENT_DTYPES, Gradients, new_gradients
 from .linear_scores import refuse_second_derivative
@@ -24,6 +24,7 @@ from .token_scores import Scoring
 
 _FEW, _MOST_WIDE = 1 << 16, 1 << 22  # These count a gradient's elements.
 _QUICK = 1 << 33  # So many multiplications take an NPU about 0.2 ms even in float32.
+_FEW_LOGITS = 1 << 24
 
 
 def _assumed_gradient(dtype: torch.dtype, scale: float, smoothing: float) -> float:
@@ -80,6 +81,10 @@ def _run(*args: Any) -> tuple[Tensor, ...]:
     gradients = Gradients(head, len(chunks), dtypes, is_provisional=True)
     assumed = _assumed_gradient(head.dtype, head.scoring.scale, smoothing)
     losses = head.zeros(len(head.tokens), 1)
+    # The logits' gradient rounds otherwise than it would for the true incoming one. Over a few
+    # tokens that could be worse by chance, so a small call does not round it at all.
+    count = head.count * len(head.weight)
+    is_small = count <= _FEW_LOGITS and count * head.weight.shape[1] <= _QUICK
 
     def add(rows: Rows) -> None:  # Its return frees the logits before the next are made.
         states = head.states(rows)
@@ -90,6 +95,8 @@ def _run(*args: Any) -> tuple[Tensor, ...]:
             peak, total = scores["peak"], scores["total"]
             of_logprobs = torch.full_like(peak, -assumed * (1 - smoothing))
             of_mean = torch.full_like(peak, -assumed * smoothing) if smoothing else None
+            if is_small:
+                states, logits = widen(states), widen(logits)
             gradients.add(rows, states, logits, peak, total, None, of_logprobs, None, of_mean)
 
     for rows in chunks:
@@ -98,34 +105,39 @@ def _run(*args: Any) -> tuple[Tensor, ...]:
 
 
 def _save(out: Sequence[Tensor], hidden: Tensor, weight: Tensor, *rest: Any) -> Sequence[Tensor]:
-    # The last two hold no memory. They tell backward the inputs' shapes and dtypes.
-    return *out[1:], hidden.new_empty((0, *hidden.shape)), weight.new_empty((0, *weight.shape))
+    # After the tokens come two that hold no memory, and tell backward the inputs' dtypes.
+    return *out[1:], rest[0], hidden.new_empty(0), weight.new_empty(0)
 
 
-def _backward(needed: Sequence[bool], grad: Tensor, *args: Any) -> tuple[Tensor | None, ...]:
+def _backward(needed: Sequence[bool], grad: Tensor, *args: Any) -> list[Tensor | None]:
     if any(x is not None for x in args[:3]):  # Only a second derivative reaches those outputs.
         refuse_second_derivative()
-    hidden, weight, bias, hidden_factors, weight_factors, like_hidden, like_weight = args[3:10]
-    smoothing, dtype, scoring = args[13], args[14], Scoring(*args[16:])
+    hidden, weight, bias, by_token, by_row, tokens, like_hidden, like_weight = args[3:11]
+    smoothing, dtype, scoring = args[14], args[15], Scoring(*args[17:])
     factor = grad / _assumed_gradient(dtype, scoring.scale, smoothing)
-    return (
-        _multiply(hidden, hidden_factors * factor, like_hidden) if needed[0] else None,
-        _multiply(weight, weight_factors * factor, like_weight) if needed[1] else None,
-        None,
-        bias * factor if needed[3] else None,
-        None,
-    )
+    # A caller that divides by a count of zero sends back an infinity, which must meet no zero.
+    counts = tokens.reshape(-1, 1).long() != scoring.ignore_index
+    factor = factor.masked_fill(~counts.any(), 0)
+    found: list[Tensor | None] = [None] * len(needed)
+    if needed[0]:
+        rows = _multiply(hidden, (by_token * factor).masked_fill(~counts, 0), like_hidden.dtype)
+        found[0] = rows.view(*tokens.shape, hidden.shape[1])
+    if needed[1]:
+        found[1] = _multiply(weight, by_row * factor, like_weight.dtype)
+    if needed[3]:
+        found[3] = bias * factor
+    return found
 
 
-def _multiply(stored: Tensor, factors: Tensor, like: Tensor) -> Tensor:
+def _multiply(stored: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor:
     """The gradient. It takes the place of what was stored, unless backward may need that again."""
-    if torch.is_grad_enabled() or torch.compiler.is_compiling() or _private.is_traced(stored):
-        return (stored * factors).to(like.dtype).view(like.shape[1:])
-    is_free = stored.dtype is like.dtype and not _private.backward_keeps_graph()
-    gradient = stored.detach() if is_free else like.new_empty(stored.shape)
+    if torch.is_grad_enabled() or not runs_at_once([stored, factors]):
+        return (stored * factors).to(dtype)
+    is_free = stored.dtype is dtype and not _private.backward_keeps_graph()
+    gradient = stored.detach() if is_free else torch.empty_like(stored, dtype=dtype)
     for rows in slabs(stored):  # Mixing dtypes may widen all of each tensor.
         torch.mul(stored[rows], factors.expand(len(stored), 1)[rows], out=gradient[rows])
-    return gradient.view(like.shape[1:])
+    return gradient
 
 
 # It gives the sum, and then what `Gradients.finish` gives.

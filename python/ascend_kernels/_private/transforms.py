@@ -1,5 +1,6 @@
 """The transforms of torch.func, and forward-mode AD."""
 
+from torch import Tensor
 from torch.autograd import forward_ad
 
 from .lookup import find, need
@@ -11,6 +12,12 @@ innermost_transform = need(
     "torch._functorch.pyfunctorch:retrieve_current_functorch_interpreter", "a draw under vmap"
 )
 transform_level = need("torch._C._functorch:maybe_get_level", "a draw under vmap")
+_is_batched_gradient = find("torch._C._functorch:is_legacy_batchedtensor", lambda x: False)
+
+
+def may_be_batched(x: Tensor) -> bool:
+    """`is_grads_batched` has a vmap of its own, which is none of torch.func's transforms."""
+    return bool(is_transformed() or _is_batched_gradient(x))
 
 
 def is_functionalizing() -> bool:

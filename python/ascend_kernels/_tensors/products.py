@@ -14,7 +14,7 @@ from .precision import wide_dtype
 from .slabs import cuts
 
 # A float32 tile of these takes 32 MiB, and its product is still far from bound by memory.
-TILE_ROWS, _TILE_SIDE = 4096, 2048
+_TILE_ROWS, _TILE_SIDE = 4096, 2048
 _TILE_BYTES = 160 << 20  # This holds 512 rows of Qwen's 16-bit logits.
 
 
@@ -28,8 +28,9 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
             else:
                 torch.addmm(bias, a[rows], b, out=result[rows])
         return result
-    for rows in cuts(a.shape[0], TILE_ROWS):
-        for columns in cuts(b.shape[1], _TILE_SIDE):
+    height, side = tile_sizes(a, b)
+    for rows in cuts(a.shape[0], height):
+        for columns in cuts(b.shape[1], side):
             added = None if bias is None else bias[columns]
             if is_emulated or b.shape[0] > b.shape[1]:  # The second: its columns are too long.
                 result[rows, columns] = wide_product(a[rows], b[:, columns], added)
@@ -54,10 +55,11 @@ def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
     """
     dtype = a.dtype if _private.has_widening_addmm(a.device.type) else total.dtype
     if a.dtype is not dtype or not _is_usable(b, dtype):
-        for inner in cuts(a.shape[1], _TILE_SIDE):
-            for columns in cuts(b.shape[1], _TILE_SIDE):
+        height, side = tile_sizes(a, b)
+        for inner in cuts(a.shape[1], side):
+            for columns in cuts(b.shape[1], side):
                 right = _tile(b[inner, columns], a.dtype).to(dtype)
-                for rows in cuts(a.shape[0], TILE_ROWS):
+                for rows in cuts(a.shape[0], height):
                     add_product(total[rows, columns], a[rows, inner].to(dtype), right)
     else:
         widening = () if dtype is total.dtype else (total.dtype,)
@@ -65,10 +67,16 @@ def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
             torch.addmm(total[rows], a[rows], b, *widening, out=total[rows])
 
 
+def tile_sizes(a: Tensor, b: Tensor) -> tuple[int, int]:
+    """The rows and the side of a tile. For a few tokens it is smaller, as their logits are."""
+    is_thin = min(*a.shape, b.shape[1]) <= _TILE_SIDE // 8
+    return (_TILE_ROWS // 4, _TILE_SIDE // 2) if is_thin else (_TILE_ROWS, _TILE_SIDE)
+
+
 def _bands(a: Tensor) -> list[slice]:
     """The rows of a left operand that go into each call."""
     fitting = max(_TILE_BYTES // max(a.shape[1] * a.itemsize, 1), 1)
-    return cuts(len(a), min(1 << (fitting.bit_length() - 1), TILE_ROWS))
+    return cuts(len(a), min(1 << (fitting.bit_length() - 1), _TILE_ROWS))
 
 
 def _is_usable(matrix: Tensor, dtype: torch.dtype) -> bool:

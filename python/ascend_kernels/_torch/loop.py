@@ -1,6 +1,6 @@
 """An operator that is a Python loop over other operators, with a derivative of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,13 @@ from .. import _private
 from .autograd import Derivative, autograd_function
 from .context import needs_gradient
 from .entry import Entry, without_autocast
+
+
+def runs_at_once(args: Sequence[Any]) -> bool:
+    """Whether no tracer records the work on these, and no vmap over a backward batches it."""
+    if torch.compiler.is_compiling() or _private.is_traced(args[0]):
+        return False
+    return not any(_private.may_be_batched(x) for x in args if isinstance(x, torch.Tensor))
 
 
 class Loop:
@@ -43,7 +50,7 @@ class Loop:
         entry.register("Autograd", self._record, with_keys=True)
 
     def __call__(self, *args: Any) -> Any:
-        if torch.compiler.is_compiling() or _private.is_traced(args[0]):
+        if not runs_at_once(args):
             return self._overload(*args)
         if needs_gradient(args):
             return self._direct.apply(None, *self._for_training(*args))

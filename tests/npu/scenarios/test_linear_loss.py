@@ -17,8 +17,12 @@ PAIRS = {
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize("name", PAIRS)
 def test_in_several_chunks(name, dtype):
-    (ours, plain, options), args, before = PAIRS[name], heads.head(dtype=dtype), hooks.launches()
-    with heads.small_pieces():
+    (ours, plain, options), args, before = (
+        PAIRS[name],
+        heads.head(depth=64, dtype=dtype),
+        hooks.launches(),
+    )
+    with heads.small_pieces(), heads.narrow_gradients():
         found = heads.train(ours, args, 512.0, torch.Tensor.npu, **options)
     heads.assert_as_accurate(found, plain, args, 512.0, **options)
     assert hooks.launches() > before + 2
@@ -27,7 +31,8 @@ def test_in_several_chunks(name, dtype):
 def test_autocast_and_torch_npus_own_float32_sum_of_products():
     assert _private.has_widening_addmm("npu")
     args = heads.head()
-    with torch.autocast("npu", torch.bfloat16), heads.small_pieces(), Usage() as usage:
+    casting = torch.autocast("npu", torch.bfloat16)
+    with casting, heads.small_pieces(), heads.narrow_gradients(), Usage() as usage:
         found = heads.train(linear_cross_entropy, args, place=torch.Tensor.npu)
     assert usage.multiplications == 3 * (args[2] != -100).sum() * args[1].numel()
     with torch.autocast("cpu", torch.bfloat16):
