@@ -147,7 +147,7 @@ def test_beside_the_forward_that_trl_adds(model):
     for each in (model, late):
         add_fused_lm_head(each)
     report = ascend_kernels.patch(late, keep_logits=False)
-    assert not report.left
+    assert "patch before TRL" in report.left[""]
     assert model(**INPUTS).logits is None
     for each in (model, late):
         for more in ({}, {"fused_lm_head": True}):

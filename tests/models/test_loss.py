@@ -41,14 +41,20 @@ KEPT = {
     "other code runs between": f"{HEAD}self.lm_head.bias.data.clamp_(-9, 9)\n{LOSS}",
     "by steps that we know": f"{HEAD}logits = logits.sigmoid()\n{LOSS}",
     "a tensor scales them": f"{HEAD}logits = logits * self.bias\n{LOSS}",
+    "more than one form": f"raw = self.lm_head(hidden)\nlogits = raw * 2\n{LOSS}"
+    "return dict(loss=loss, logits=logits, raw=raw)",
     "several losses": f"{HEAD}{LOSS}loss = loss + F.cross_entropy({FLAT}, reduction='sum')",
 }
 LEFT = {
     "not a cross-entropy": f"{HEAD}loss = F.cross_entropy({FLAT}, weight=self.bias[0].abs())",
     "overwrites the logits": f"{HEAD}{LOSS}logits[..., 0] = 0",
+    "it overwrites": f"{HEAD}{LOSS}logits[0].data.div_(2)",
+    "logits after the loss": f"{HEAD}{LOSS}logits.detach().view(-1).div_(2)",
 }
 # Only the call shows that our operators cannot express these steps, so they run as written.
 WRITTEN_OUT = {
+    "a tensor for an option": f"{HEAD}amount = self.bias[0, 0].sigmoid()\n"
+    f"loss = F.cross_entropy({FLAT}, label_smoothing=amount)",
     "two caps": f"{HEAD}logits = logits.tanh().tanh()\n{LOSS}",
     "a bias after a scale": f"{HEAD}logits = logits * 2 + self.bias\n{LOSS}",
     "a negative scale": f"{HEAD}logits = logits.tanh() * -2\n{LOSS}",

@@ -23,6 +23,9 @@ from .rewriting import Rewriter
 from .walk import children
 
 _ALREADY = Finding("", "already patched", taken=False)
+_BEHIND_TRL = Finding(
+    HEAD, "calls that are not TRL's keep their logits; for those, patch before TRL", taken=False
+)
 _HAS_GATE = Condition("has_gate", lambda experts: peek(experts, "has_gate") is not False)
 
 
@@ -105,6 +108,8 @@ class Planner:
                 it for it in vendor.called_by(forward) if it.kind in options.kinds
             ]
             decision.refuse(f"{vendor.home_of(forward)} has replaced its forward")
+            if unused and HEAD in options.kinds and not (had and HEAD in had.kinds):
+                decision.findings.append(_BEHIND_TRL)
         elif reason := findings and _refusal(layer, options, was_patched=bool(had)):
             decision.refuse(reason)
         elif had and is_taken and had.sources() == plan.sources():

@@ -60,7 +60,7 @@ def remarks_on(holder: dict[str, Any]) -> dict[str, str]:
         remarks["model_init"] = "train() makes a new model with it, so call patch inside it"
     if holder.get("precompute_ref_logps") is True:
         remarks["precompute_ref_log_probs"] = (
-            "they were computed as the trainer was made, so patch the models before that"
+            "they were computed as the trainer was made, so only a patch before that reaches them"
         )
     return remarks
 

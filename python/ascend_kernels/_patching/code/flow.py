@@ -126,14 +126,19 @@ class Trail:
         return True
 
     def is_written(self, use: ast.Name) -> bool:
-        """Whether this use is seen to change the tensor in place."""
+        """Whether this use is seen to change the tensor in place, or could do so unnoticed."""
         node: ast.AST = use
-        while isinstance(parent := self.parents[node], ast.Subscript) and parent.value is node:
-            node = parent
-        if isinstance(parent, ast.AugAssign):
-            return parent.target is node
-        is_stored = node is not use and isinstance(getattr(node, "ctx", None), ast.Store)
-        return is_stored or getattr(parent, "attr", "").endswith("_")
+        while True:  # An index, an attribute or a method may give a view of it.
+            match parent := self.parents[node]:
+                # Autograd does not count writes through these two.
+                case ast.Attribute(_, name) if name in ("data", "numpy") or name.endswith("_"):
+                    return True
+                case ast.Attribute(value) | ast.Subscript(value) | ast.Call(value) if value is node:
+                    node = parent
+                case ast.AugAssign(target):
+                    return target is node
+                case _:
+                    return node is not use and isinstance(getattr(node, "ctx", None), ast.Store)
 
     def is_result(self, node: ast.AST, is_container: Callable[[ast.expr], bool]) -> bool:
         """Whether the value only goes into what the function returns."""

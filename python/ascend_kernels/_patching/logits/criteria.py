@@ -50,6 +50,8 @@ def _fused(logits: Any, target: Any, options: dict[str, Any]) -> Tensor | None:
         return None
     if target.device != logits.device or options["reduction"] not in ("mean", "sum", "none"):
         return None
+    if any(isinstance(value, Tensor) for value in options.values()):
+        return None
     return logits.form.loss(target, options)
 
 

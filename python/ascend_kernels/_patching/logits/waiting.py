@@ -51,6 +51,9 @@ def defer_head(site: Site) -> tuple[tuple[Condition, ...], Tests] | str:
         else:
             return "other code reads them"
 
+    if len({use.id for use, function in wrapped if function is unless_fused}) > 1:
+        return "it returns them in more than one form"
+
     # These only spare work. If the loss is not reached after all, the head runs late.
     wanted = [training, *(it for it in site.tests if _tests_an_argument(scope, it)), *unread]
     if site.is_property:

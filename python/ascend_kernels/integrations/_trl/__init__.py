@@ -29,7 +29,7 @@ def install(
     for name, module in modules.items():
         try:
             if _give_head(module, rollback):
-                changed[name] = "linear_logprobs, as TRL's head"
+                changed[name] = "linear_logprobs, in calls of TRL's head"
         except Unknown as reason:
             left[name] = f"TRL's head: {reason}"
     if any(cls.__module__ in _TRAINERS for cls in type(target).__mro__):
