@@ -93,19 +93,16 @@ class EveryOperator(torch.nn.Module):
     def heads(self, x, weight):
         tokens, wide = torch.tensor([[0, 2, -100], [1, 1, 2]]), torch.float32
         head, scoring = (x, weight, tokens, weight[:, 0], None), (-100, 0.5, 3.0, 0.7, 0, 3)
-        options, logits = (wide, "", *scoring), x[0, :, :3].clone()
+        options = wide, "", *scoring
         scores = ops._linear_scores(*head, "_in_full", *options)
         logprobs, peak, total, entropy = scores[:4]
         of_rows = peak, total, entropy, logprobs, peak, total
-        first = [each[0, :, None] for each in (tokens, *of_rows)]
-        ops._token_scores_grad_(logits, *first, *scoring)
         return (
             ak.linear_cross_entropy(*head[:4], label_smoothing=0.1, softcap=3.0),
             *ak.linear_logprobs(*head[:3], temperature=0.7, return_entropy=True),
             *scores,
             *ops._linear_scores_grad(*head, *of_rows, wide, wide, None, *options),
             *ops._linear_total(*head, wide, None, wide, 0.1, *options),
-            logits,
         )
 
     def rotations(self, x, y, cos, sin):
@@ -183,7 +180,10 @@ def main(folder):
 
     lines = [f"{json.dumps(name)}: {json.dumps(p)}" for name, p in surface.signatures().items()]
     (folder / "signatures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    (folder / "schemas.txt").write_text("\n".join(surface.schemas()) + "\n")
+    held = {
+        str(node.target._schema) for node in program.graph.nodes if "ascend" in str(node.target)
+    }
+    (folder / "schemas.txt").write_text("\n".join(sorted(held)) + "\n")
 
 
 if __name__ == "__main__":
