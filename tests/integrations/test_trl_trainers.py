@@ -71,7 +71,8 @@ class Passes(TorchDispatchMode):
         name = func.overloadpacket.__name__
         shapes = [x.shape for x in tree_leaves(args) if isinstance(x, torch.Tensor)]
         is_wide = any(len(shape) > 1 and shape[-1] == VOCABULARY for shape in shapes)
-        if is_wide and not (self.is_paused or func.is_view or "mm" in name or "view" in name):
+        reads_nothing = func.is_view or "view" in name or name == "new_empty"
+        if is_wide and not (self.is_paused or reads_nothing or "mm" in name):
             (self.ours if func.namespace == "ascend" else self.eager)[name] += 1
         return func(*args, **(kwargs or {}))
 
