@@ -8,7 +8,7 @@ ON_OLDEST := -m 'not slow' tests/ops $(wildcard tests/integrations/test_compat*.
 # Where we meet torch's internals, which is what a new release changes.
 ON_NEWEST := -m 'not slow and not inductor' \
     $(patsubst %,tests/ops/test_%.py,autograd backend_choice checkpointed_draws compile \
-        compiled_writes private_names shortcut)
+        compiled_writes linear_loss_tracing private_names shortcut)
 # Slow, but it tests where we reach into Inductor. That finds conda's headers by CONDA_PREFIX.
 IN_INDUCTOR := tests/ops/test_exported_draws.py
 CREATE := micromamba create --quiet --yes --no-pyc --channel conda-forge 'pip>=25.1'

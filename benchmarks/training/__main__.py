@@ -37,7 +37,8 @@ def _counted() -> str:
     rows = [
         ["Qwen3-8B, LoRA, checkpointing: peak above the weights", *_gib(peaks)],
         ["Qwen3-0.6B, all weights: moved in a step", *_gib(x.bytes for x in whole)],
-        ["TRL's head for that model: moved in a step", *_gib(x.bytes for x in trl)],
+        ["TRL's head for Qwen3-0.6B: moved in a step", *_gib(x.bytes for x in trl)],
+        ["TRL's head for Qwen3-0.6B: peak", *_gib(x.peak_bytes for x in trl)],
     ]
     return markdown(rows, f"GiB, for {counts.TOKENS} tokens in bfloat16", *_WAYS)
 

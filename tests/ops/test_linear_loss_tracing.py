@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 from ascend_kernels import linear_cross_entropy, linear_logprobs, use_backend
+from support.compilers import INDUCTOR
 from support.heads import (
     assert_as_accurate,
     head,
@@ -43,7 +44,7 @@ def _several_chunks():
 
 @pytest.mark.parametrize(
     ("compiler", "backend"),
-    [("aot_eager", "torch"), pytest.param("inductor", "auto", marks=pytest.mark.inductor)],
+    [("aot_eager", "torch"), pytest.param("inductor", "auto", marks=INDUCTOR)],
 )
 def test_one_graph_serves_every_count_of_tokens(compiler, backend):
     compiled = torch.compile(ours, backend=compiler, fullgraph=True, dynamic=True)
