@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from unittest import mock
 
 import pytest
 import torch
@@ -52,6 +53,15 @@ def patched(model, backend):
     assert not simulated or run.launches
 
 
+def loss_in_float64():
+    """PyTorch's float32 softmax can miss a sum of 1 by 3e-5, which SmolLM2's head magnifies."""
+    plain = torch.nn.functional.cross_entropy
+    return mock.patch(
+        "torch.nn.functional.cross_entropy",
+        lambda logits, *args, **options: plain(logits.double(), *args, **options).float(),
+    )
+
+
 def greedy(model, tokenizer, inputs):
     tokens = model.generate(**inputs, max_new_tokens=12, do_sample=False)
     return tokenizer.decode(tokens[0], skip_special_tokens=True)
@@ -69,7 +79,8 @@ def results_and_text(model, tokenizer, prompt):
 @pytest.mark.parametrize("name", MODELS)
 def test_logits_gradients_and_greedy_text_stay(name, backend):
     (model, tokenizer), (_, prompt, word) = load(name), MODELS[name]
-    before, text_before = results_and_text(model, tokenizer, prompt)
+    with loss_in_float64():
+        before, text_before = results_and_text(model, tokenizer, prompt)
     with patched(model, backend), Watch(model) as watch:
         after, text = results_and_text(model, tokenizer, prompt)
     logits = worst_error({"logits": after.pop("logits")}, {"logits": before.pop("logits")})
