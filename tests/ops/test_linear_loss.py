@@ -125,6 +125,13 @@ def test_gradients_too_large_to_store_wide(dtype, cast, name, size, factor, piec
         check(name, (hidden * size, weight / size, tokens, bias), factor / size)
 
 
+def test_float16_keeps_the_small_gradients_of_confident_tokens():
+    hidden, weight, tokens, bias = head((80,), vocabulary=3000, dtype=torch.float16)
+    weight[7], bias[7] = 0, 16  # Each other token then has a probability of about 1e-7.
+    with narrow_gradients():
+        check("mean", (hidden / 4, weight, tokens.fill_(7), bias), factor=2.0**20)
+
+
 def test_a_loss_scale_that_is_too_large_shows_as_infinity():
     args = head(dtype=torch.float16)
     assert train(linear_cross_entropy, args, 2.0**30)[1].isinf().any()
