@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import _private
+from .._tensors.checks import check_has_rows
 from .._torch.composite import Composite
 from .._torch.row_shards import on_mesh_of
 from .loss_options import (
@@ -18,14 +19,14 @@ from .loss_options import (
     naming_tokens,
     statistics_of,
 )
-from .token_scores import OUTPUTS, SCORES, check_rows
+from .token_scores import OUTPUTS, SCORES
 
 
 def score_rows(
     form: str, operator: str, name: str, logits: Tensor, tokens: Tensor, *options: Any
 ) -> dict[str, Tensor]:
     """Checks a call of `operator`, to which the tokens are `name`. The scores have their shape."""
-    check_rows(operator, "logits", logits)
+    check_has_rows(operator, "logits", logits)
     options = check_scoring(operator, name, tokens, "logits", logits, *options)
     args = logits, on_mesh_of(logits, tokens).unsqueeze(-1), *options, 0, logits.shape[-1]
     found = naming_tokens(operator, name, SCORES[form], *args)

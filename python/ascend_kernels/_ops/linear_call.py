@@ -7,17 +7,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import _private
-from .._backends import npu
-from .._tensors.checks import check_beside, check_like, check_tensor, is_real
+from .._tensors.checks import check_beside, check_has_rows, check_like, check_tensor, is_real
 from .._tensors.layout import has_shape
-from .._torch.context import exports_to_onnx
+from .._tensors.precision import autocast_dtype
+from .._torch.context import exports_to_onnx, is_capturing
 from .._torch.head_shards import HeadShards
 from .._torch.row_shards import is_dtensor
 from .cross_entropy import score_rows
 from .linear_scores import LINEAR_SCORES, NAMES
 from .linear_total import LINEAR_TOTAL
 from .loss_options import check_scoring, losses_of, naming_tokens
-from .token_scores import OUTPUTS, check_rows
+from .token_scores import OUTPUTS
 
 
 class LinearCall:
@@ -75,22 +75,16 @@ def _kept(tokens: Tensor, ignore_index: int) -> Tensor | None:
     """The flat indices of the tokens that count, if some do not. Finding them waits for them."""
     if torch.compiler.is_compiling() or not is_real(tokens) or _private.is_traced(tokens):
         return None
-    if _private.is_faking() or _is_capturing(tokens.device):
+    if _private.is_faking() or is_capturing(tokens.device):
         return None
     kept = (tokens.reshape(-1).long() != ignore_index).nonzero().squeeze(1)
     return None if len(kept) == tokens.numel() else kept
 
 
-def _is_capturing(device: torch.device) -> bool:
-    if device.type == "npu":
-        return npu.is_capturing(device)
-    return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-
-
 def _check_head(operator: str, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> torch.dtype:
     """Gives the dtype of the products."""
-    check_rows(operator, "hidden", hidden)
-    dtype = _autocast_dtype(hidden)
+    check_has_rows(operator, "hidden", hidden)
+    dtype = autocast_dtype(hidden) or hidden.dtype
     for name, x in {"weight": weight, **({} if bias is None else {"bias": bias})}.items():
         check_tensor(operator, name, x)
         check_beside(operator, name, x, "hidden", hidden)
@@ -102,7 +96,7 @@ def _check_head(operator: str, hidden: Tensor, weight: Tensor, bias: Tensor | No
                 f"got a {type(hidden).__name__} and a {type(x).__name__}"
             )
         is_widened = dtype is torch.float32 and x.itemsize == 2
-        if _autocast_dtype(x) is not dtype and not is_widened:
+        if (autocast_dtype(x) or x.dtype) is not dtype and not is_widened:
             check_like(operator, name, x, "hidden", hidden, None)
     if weight.dim() != 2 or not has_shape(weight, (weight.shape[0], hidden.shape[-1])):
         raise ValueError(
@@ -114,11 +108,3 @@ def _check_head(operator: str, hidden: Tensor, weight: Tensor, bias: Tensor | No
             f"{operator}: bias must have shape {tuple(weight.shape[:1])}, got {tuple(bias.shape)}"
         )
     return dtype
-
-
-def _autocast_dtype(x: Tensor) -> torch.dtype:
-    """What `F.linear` would cast x to."""
-    device = x.device.type
-    if x.dtype is torch.float64 or device == "meta" or not torch.is_autocast_enabled(device):
-        return x.dtype
-    return torch.get_autocast_dtype(device)

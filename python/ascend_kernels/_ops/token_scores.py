@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .._backends.kernel import Kernel
-from .._tensors.checks import check_indices, check_like, check_tensor
+from .._tensors.checks import check_has_rows, check_indices, check_like
 from .._tensors.layout import allocate_like
 from .._tensors.precision import widen
 from .._tensors.rows import new_row_values
@@ -51,12 +51,6 @@ SCORING = (
 )
 
 
-def check_rows(operator: str, name: str, x: Tensor) -> None:
-    check_tensor(operator, name, x)
-    if x.dim() == 0:
-        raise ValueError(f"{operator}: {name} must have at least one axis, got shape ()")
-
-
 def check_distribution(operator: str, scale: Any, softcap: Any, temperature: Any) -> None:
     if not (isinstance(scale, NUMBERS) and -math.inf < scale < math.inf):
         raise ValueError(f"{operator}: scale must be a finite number, got {scale!r}")
@@ -67,7 +61,7 @@ def check_distribution(operator: str, scale: Any, softcap: Any, temperature: Any
 
 def _check_columns(operator: str, logits: Tensor, tokens: Tensor, *options: Any) -> None:
     _, scale, softcap, temperature, first_token, vocabulary = options
-    check_rows(operator, "logits", logits)
+    check_has_rows(operator, "logits", logits)
     check_indices(operator, "tokens", tokens, "logits", logits, (*logits.shape[:-1], 1))
     check_distribution(operator, scale, None if softcap == 0 else softcap, temperature)
     if not (holds(first_token >= 0) and holds(first_token + logits.shape[-1] <= vocabulary)):

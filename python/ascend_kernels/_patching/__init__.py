@@ -67,24 +67,22 @@ def patch(
     with ExitStack() as rollback:
         if LOSS in options.kinds:
             report._extend(*_trl.install(model, modules, rollback))
-        _carry_out(moving)
+        _carry_out(moving, rollback)
         rollback.pop_all()
     return report
 
 
-def _carry_out(moving: list[list[Decision]]) -> None:
-    """If anything raises, every layer goes back."""
-    with ExitStack() as rollback:
-        for alike in moving:
-            classes = [subclass.class_of(decision.layer) for decision in alike]
-            record = next(filter(None, map(subclass.record_of, classes)), None)
-            record = record or subclass.existing(classes[0]) or subclass.create(classes[0])
-            for decision, cls in zip(alike, classes, strict=True):
-                had = plan_of(decision.layer)
-                plan = record.take(decision.plan) if decision.plan else had
-                subclass.move(decision.layer, record.subclass, plan)
-                rollback.callback(subclass.move, decision.layer, cls, had)
-        rollback.pop_all()
+def _carry_out(moving: list[list[Decision]], rollback: ExitStack) -> None:
+    """If anything raises, `rollback` takes every layer back."""
+    for alike in moving:
+        classes = [subclass.class_of(decision.layer) for decision in alike]
+        record = next(filter(None, map(subclass.record_of, classes)), None)
+        record = record or subclass.existing(classes[0]) or subclass.create(classes[0])
+        for decision, cls in zip(alike, classes, strict=True):
+            had = plan_of(decision.layer)
+            plan = record.take(decision.plan) if decision.plan else had
+            subclass.move(decision.layer, record.subclass, plan)
+            rollback.callback(subclass.move, decision.layer, cls, had)
 
 
 # Pickles name the functions below, so each must stay. The first three are format 2.

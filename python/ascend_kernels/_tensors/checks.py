@@ -21,6 +21,12 @@ def check_tensor(operator: str, name: str, x: Tensor) -> None:
         )
 
 
+def check_has_rows(operator: str, name: str, x: Tensor) -> None:
+    check_tensor(operator, name, x)
+    if x.dim() == 0:
+        raise ValueError(f"{operator}: {name} must have at least one axis, got shape ()")
+
+
 def _check_strided(operator: str, name: str, x: Any) -> None:
     if not isinstance(x, Tensor):  # the dispatcher lets None through
         arrived = "None" if x is None else type(x).__name__

@@ -19,6 +19,14 @@ def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     return dtype if dtype is torch.float64 else torch.float32
 
 
+def autocast_dtype(x: Tensor) -> torch.dtype | None:
+    """What autocast would have `F.linear` cast x to, if anything."""
+    device = x.device.type
+    if x.dtype is torch.float64 or device == "meta" or not torch.is_autocast_enabled(device):
+        return None
+    return torch.get_autocast_dtype(device)
+
+
 def round_sum(total: Tensor, dtype: torch.dtype) -> Tensor:
     """Rounds a float32 sum of two 16-bit numbers as a cast to their dtype and back would.
 

@@ -6,16 +6,14 @@ from numbers import Real
 import torch
 from torch import Tensor
 
-from .checks import check_beside, check_tensor
+from .checks import check_beside, check_has_rows, check_tensor
 from .layout import has_shape
 
 _NUMBERS = (float, int, Real, torch.SymFloat)
 
 
 def check_rows(operator: str, x: Tensor, weight: Tensor | None, offset: float = 0.0) -> None:
-    check_tensor(operator, "x", x)
-    if x.dim() == 0:
-        raise ValueError(f"{operator}: x must have at least one axis, got shape ()")
+    check_has_rows(operator, "x", x)
     check_offset(operator, offset)
     check_column_values(operator, "weight", weight, x)
 

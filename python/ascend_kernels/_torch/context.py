@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _private
-from .._backends import choice
+from .._backends import choice, npu
 from .._tensors.checks import PLAIN
 from .row_shards import is_dtensor
 
@@ -60,6 +60,13 @@ def overwrite(x: Tensor, values: Tensor) -> None:
         x.copy_(values)
     else:
         x.fill_(-0.0).add_(values)  # exact for either zero
+
+
+def is_capturing(device: torch.device) -> bool:
+    """Whether work on `device` is being recorded into a graph, which cannot wait for a value."""
+    if device.type == "npu":
+        return npu.is_capturing(device)
+    return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
 
 
 def exports_to_onnx() -> bool:

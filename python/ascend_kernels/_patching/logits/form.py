@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ..._ops.cross_entropy import cross_entropy
 from ..._ops.linear_loss import linear_cross_entropy
-from .head import Head, autocast_dtype, is_plain
+from ..._tensors.precision import autocast_dtype
+from .head import Head, is_plain
 
 
 def _is_whole(part: Any) -> bool:

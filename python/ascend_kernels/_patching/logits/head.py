@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..._tensors.precision import autocast_dtype
 from ..._torch.row_shards import is_dtensor
 from ...integrations._layers import can_skip
 from ...integrations._losses import only_fetches_weights
@@ -71,12 +72,6 @@ class _Request(NamedTuple):
 
 def _product_dtype(hidden: Tensor) -> torch.dtype:
     return autocast_dtype(hidden) or hidden.dtype
-
-
-def autocast_dtype(x: Tensor) -> torch.dtype | None:
-    device = x.device.type
-    is_on = device != "meta" and torch.is_autocast_enabled(device)
-    return torch.get_autocast_dtype(device) if is_on else None
 
 
 class Head:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from ... import _private
-from ..._backends import npu
+from ..._torch.context import is_capturing
 from .head import chunked_logprobs
 from .probe import difference_from
 
@@ -56,7 +56,7 @@ def _can_wait_for(device: torch.device) -> bool:
     """To skip masked tokens TRL must count them, and a graph's shapes cannot follow that count."""
     if device.type not in ("cpu", "npu") or torch.compiler.is_compiling() or _private.is_faking():
         return False
-    return device.type == "cpu" or not npu.is_capturing(device)
+    return not is_capturing(device)
 
 
 def is_trls(function: Any) -> bool:
