@@ -44,7 +44,9 @@ def format_run(chip: str, launches: Sequence[Launch], copies: Sequence[Copy], to
         headers=list(_COLUMNS),
         floatfmt=list(_COLUMNS.values()),
     )
-    caveat = "" if chip in _CALIBRATED else " This chip's model is unvalidated."
+    caveat = " A small launch can be off by tens of percent."
+    if chip not in _CALIBRATED:
+        caveat = " This chip's model is unvalidated."
     return (
         f"Modelled on the Ascend {chip}, not measured: {total:.2f} µs in all, sustained.{caveat}\n"
         f"{table}\n"
