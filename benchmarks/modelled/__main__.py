@@ -1,4 +1,4 @@
-"""Prints modelled NPU times: our operators against their targets, or the model's calibration."""
+"""Prints modelled NPU times: our operators beside the vendor's, or the model's calibration."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
-from . import headline, outcomes, pages, tables, vendor
+from ..hardware.measurements import Measurement
+from . import manual, measured, outcomes, pages, tables, vendor
 from .calibration import report
 from .calibration.published import ROWS, Row
 from .cases import CASES, Case
@@ -21,28 +22,15 @@ def _calibrate(rows: Sequence[Row], write_docs: bool) -> None:
     print(f"{table}\n\n{summary}")
     if write_docs:
         pages.fill(pages.DOCS / "timing-model.md", {"calibration": table})
-        pages.fill(pages.DOCS / "performance-npu.md", {"calibration": summary})
 
 
-def _benchmark(cases: Sequence[Case], write_docs: bool) -> None:
-    if not vendor.available():
+def _benchmark(measurements: Sequence[Measurement], cases: Sequence[Case]) -> None:
+    if measurements:
+        print(f"measured\n{measured.report(measured.compare(measurements))}\n", flush=True)
+    if cases and not vendor.available():
         print(f"{vendor.VARIABLE} is not set, so only recorded times stand for the vendor.\n")
     for section, group in itertools.groupby(cases, lambda case: case.section):
-        progress = tqdm(list(group), section, leave=False, disable=None)
-        results = [outcomes.model(case) for case in progress]
-        tally = tables.tally(results)
-        print(f"{section}\n{tables.table(results)}\n{tally}\n", flush=True)
-        if write_docs:
-            listed = [each for each in results if each.case.listed or each.missed]
-            text = f"{tally}\n\n{tables.table(listed)}"
-            pages.fill(pages.DOCS / "performance-npu.md", {section: text})
-            if section == "large":
-                pages.draw_chart(results, pages.DOCS / "performance-npu.svg")
-                pages.fill(pages.README, {"modelled": headline.table(results)})
-
-
-def _is_section(words: Sequence[str]) -> bool:
-    return any([case.section] == words for case in CASES)
+        print(f"{section}\n{tables.table(outcomes.model_all(list(group)))}\n", flush=True)
 
 
 def main() -> None:
@@ -51,13 +39,14 @@ def main() -> None:
         "words",
         nargs="*",
         help="run the rows that match all of these regular expressions as whole words: a section "
-        "(large, layers, decode, unaligned, short, awkward, chips), operator, type, chip or size",
+        "(measured, large, layers, decode, unaligned, short, awkward, chips), operator, type, "
+        "chip or size",
     )
     parser.add_argument("--calibration", action="store_true", help="compare with published times")
     parser.add_argument("--write-docs", action="store_true", help="update docs/ and the README")
     arguments = parser.parse_args()
-    if arguments.write_docs and arguments.words and not _is_section(arguments.words):
-        parser.error("--write-docs needs every row, or every row of one section")
+    if arguments.write_docs and arguments.words:
+        parser.error("--write-docs chooses its own rows, so it takes no words")
     if arguments.write_docs and not (arguments.calibration or vendor.available()):
         parser.error(f"--write-docs needs the vendor's sources: set {vendor.VARIABLE}")
 
@@ -66,12 +55,15 @@ def main() -> None:
 
     rows = [row for row in ROWS if chosen(row.name)]
     cases = [case for case in CASES if chosen(case.name)]
-    if not (rows if arguments.calibration else cases):
+    measurements = [each for each in measured.MEASUREMENTS if chosen(measured.name(each))]
+    if not (rows if arguments.calibration else cases or measurements):
         parser.error(f"no row matches {' '.join(arguments.words)}")
     if arguments.calibration:
         _calibrate(rows, arguments.write_docs)
+    elif arguments.write_docs:
+        manual.write()
     else:
-        _benchmark(cases, arguments.write_docs)
+        _benchmark(measurements, cases)
 
 
 if __name__ == "__main__":

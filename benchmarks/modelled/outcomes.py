@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import torch
+from tqdm import tqdm
 
 import ascend_kernels
 from ascend_kernels.simulator import Run, copy_us
@@ -45,21 +46,17 @@ class Outcome:
     def floor_ratio(self) -> float:
         return self.run.sustained_us / self.floor_us
 
-    def checks(self) -> dict[str, bool]:
-        """Each target that could be judged, and whether it is met."""
-        target, checks = self.case.target, {}
-        if self.speedup:
-            name = f"{target.speedup:g}x vendor" if target.speedup >= 1 else "parity"
-            checks[name] = self.speedup >= target.speedup
-        if target.floor_ratio:
-            checks[f"{target.floor_ratio:g}x floor"] = self.floor_ratio <= target.floor_ratio
-        if target.bytes_ratio:
-            checks[f"{target.bytes_ratio:g}x bytes"] = self.bytes_ratio <= target.bytes_ratio
-        return checks
-
     @property
     def missed(self) -> list[str]:
-        return [name for name, met in self.checks().items() if not met]
+        """The targets that it misses, of those that can be judged."""
+        target, missed = self.case.target, []
+        if self.speedup and self.speedup < target.speedup:
+            missed.append(f"{target.speedup:g}x vendor")
+        if target.floor_ratio and self.floor_ratio > target.floor_ratio:
+            missed.append(f"{target.floor_ratio:g}x floor")
+        if target.bytes_ratio and self.bytes_ratio > target.bytes_ratio:
+            missed.append(f"{target.bytes_ratio:g}x bytes")
+        return missed
 
 
 def _vendor_us(case: Case, arguments: Arguments) -> float | None:
@@ -69,11 +66,15 @@ def _vendor_us(case: Case, arguments: Arguments) -> float | None:
 
 
 @contextmanager
-def _simulating(case: Case) -> Iterator[Run]:
-    simulation = ascend_kernels.simulate(case.chip, timing_only=not case.record.depends_on_values)
-    with simulation as run, warnings.catch_warnings():
+def simulating(chip: str, *, timing_only: bool) -> Iterator[Run]:
+    """A call that falls back on its formula is an error, since its time is not our kernel's."""
+    with ascend_kernels.simulate(chip, timing_only=timing_only) as run, warnings.catch_warnings():
         warnings.filterwarnings("error", "ascend_kernels: .* torch formula")
         yield run
+
+
+def _simulating(case: Case) -> AbstractContextManager[Run]:
+    return simulating(case.chip, timing_only=not case.record.depends_on_values)
 
 
 def _model_backward(case: Case, arguments: Arguments) -> tuple[Run, tuple[int, int]]:
@@ -103,3 +104,7 @@ def model(case: Case) -> Outcome:
     with _simulating(case) as run:
         record.function(*arguments)
     return Outcome(case, shape, run, record.bytes_moved(*arguments), _vendor_us(case, arguments))
+
+
+def model_all(cases: Sequence[Case]) -> list[Outcome]:
+    return [model(case) for case in tqdm(cases, cases[0].section, leave=False, disable=None)]

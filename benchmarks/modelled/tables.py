@@ -1,55 +1,93 @@
-"""Outcomes as Markdown."""
+"""Outcomes as Markdown. Each table is followed by the model's error."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from tabulate import tabulate
-
-from .cases import PARITY
+from ..hardware.accuracy import caveat
 from .outcomes import Outcome
+from .pages import markdown
+from .parity import Speedup
+
+ABSENT = "\N{EN DASH}"
 
 
-def _time(time_us: float | None) -> str:
-    return "" if time_us is None else f"{time_us:.{2 if time_us < 20 else 0}f}"
+def time(time_us: float | None) -> str:
+    return ABSENT if time_us is None else f"{time_us:.{1 if time_us < 20 else 0}f}"
 
 
-def _speedup(speedup: float | None) -> str:
-    if speedup is None:
-        return ""
-    return f"parity ({speedup:.2f})" if abs(speedup - 1) <= PARITY else f"{speedup:.2f}"
+def shape(sizes: Iterable[int]) -> str:
+    return "x".join(map(str, sizes))
 
 
-def _row(outcome: Outcome) -> dict[str, str]:
-    case, run = outcome.case, outcome.run
-    return {
-        "Operator": case.label,
-        "Type": case.dtype,
-        "Chip": case.chip,
-        "First argument": "x".join(map(str, outcome.shape)),
-        "Ours µs": _time(run.sustained_us),
-        "Vendor µs": _time(outcome.vendor_us),
-        "Floor µs": _time(outcome.floor_us),
-        "Vendor / ours": _speedup(outcome.speedup),
-        "Ours / floor": f"{outcome.floor_ratio:.2f}",
-        "Ours / bytes at 1.5 TB/s": f"{outcome.bytes_ratio:.2f}" if case.target.bytes_ratio else "",
-        "Vector µs": _time(sum(launch.pipe_us.vector for launch in run.launches)),
-        "Bound by": max(run.launches, key=lambda launch: launch.sustained_us).bound_by,
-        "Missed": "; ".join(f"**{name}**" for name in outcome.missed),
-    }
+def _speedup(outcome: Outcome) -> str:
+    if outcome.speedup is None:
+        return ABSENT
+    return str(Speedup(outcome.speedup, outcome.case.chip, sum(outcome.bytes_moved)))
 
 
-def table(outcomes: Sequence[Outcome]) -> str:
-    rows = [_row(outcome) for outcome in outcomes]
-    filled = [column for column in rows[0] if any(row[column] for row in rows)]
+_COLUMNS: dict[str, Callable[[Outcome], str]] = {
+    "Type": lambda each: each.case.dtype,
+    "Chip": lambda each: each.case.chip,
+    "First argument": lambda each: shape(each.shape),
+    "Modelled µs": lambda each: time(each.run.sustained_us),
+    "Vendor µs": lambda each: time(each.vendor_us),
+    "Copy µs": lambda each: time(each.floor_us),
+    "Time over a copy's": lambda each: f"{each.floor_ratio:.2f}",
+    "Speed over the vendor's": _speedup,
+    "Vector µs": lambda each: time(sum(launch.pipe_us.vector for launch in each.run.launches)),
+    "Bound by": lambda each: max(each.run.launches, key=lambda it: it.sustained_us).bound_by,
+}
+
+
+def with_caveat(rows: Sequence[Mapping[str, str]], chips: Iterable[str], note: str = "") -> str:
+    """A column that has nothing in any row is left out."""
+    filled = [column for column in rows[0] if any(row[column] != ABSENT for row in rows)]
     cells = [[row[column] for column in filled] for row in rows]
-    return tabulate(cells, headers=filled, tablefmt="github", disable_numparse=True)
+    below = textwrap.fill(f"{note} {caveat(chips)}".strip(), 100)
+    return f"{markdown(cells, *filled)}\n\n{below}"
 
 
-def tally(outcomes: Sequence[Outcome]) -> str:
-    judged = [outcome for outcome in outcomes if outcome.checks()]
-    met = sum(not outcome.missed for outcome in judged)
-    verdict = f" {met} of {len(judged)} cases with a target meet it." if judged else ""
-    others = sorted({each.case.chip for each in outcomes} - {"910B", "910B3"})
-    caveat = f" Those of the {', '.join(others)} are unvalidated." if others else ""
-    return f"All times are modelled and sustained.{caveat}{verdict}"
+def table(outcomes: Sequence[Outcome], columns: Iterable[str] = tuple(_COLUMNS)) -> str:
+    rows = [
+        {"Operator": each.case.label} | {name: _COLUMNS[name](each) for name in columns}
+        for each in outcomes
+    ]
+    return with_caveat(rows, (each.case.chip for each in outcomes))
+
+
+def _by_operator(
+    outcomes: Sequence[Outcome], name: Callable[[Outcome], str]
+) -> dict[str, list[Outcome]]:
+    return {key: [it for it in outcomes if name(it) == key] for key in map(name, outcomes)}
+
+
+def side_by_side(heading: str, outcomes: Sequence[Outcome], note: str = "") -> str:
+    """The cases of one workload on one chip share a row. `heading` says how they differ."""
+
+    def name(outcome: Outcome) -> str:
+        case = outcome.case
+        return case.record.title(case.workload) + ("" if case.chip == "910B" else f", {case.chip}")
+
+    def cell(column: str, group: Sequence[Outcome]) -> str:
+        parts = [_COLUMNS[column](each) for each in group]
+        return ABSENT if set(parts) == {ABSENT} else " / ".join(parts)
+
+    columns = "Modelled µs", "Time over a copy's", "Speed over the vendor's"
+    rows = [
+        {heading: operator} | {column: cell(column, group) for column in columns}
+        for operator, group in _by_operator(outcomes, name).items()
+    ]
+    return with_caveat(rows, (each.case.chip for each in outcomes), note)
+
+
+def by_chip(outcomes: Sequence[Outcome]) -> str:
+    chips = dict.fromkeys((each.case.chip for each in outcomes), ABSENT)
+    rows = [
+        {"Modelled µs (over a copy's)": operator}
+        | chips
+        | {it.case.chip: f"{time(it.run.sustained_us)} ({it.floor_ratio:.2f})" for it in group}
+        for operator, group in _by_operator(outcomes, lambda each: each.case.label).items()
+    ]
+    return with_caveat(rows, chips)
