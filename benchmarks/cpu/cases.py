@@ -61,8 +61,8 @@ _ALL = [
 ]
 CASES = [case for case in _ALL if not case.workload.awkward]
 LAYOUTS = [case for case in _ALL if case.workload.awkward]
-MAIN = [
-    case
-    for case in CASES
-    if case.record.public and case.workload is case.record.workloads[0] and not case.training
-]
+_FIRST = [case for case in CASES if case.workload is case.record.workloads[0]]
+MAIN = [case for case in _FIRST if case.record.public and not case.training]
+# The manual leaves the other workloads out, since Inductor takes seconds to compile each.
+_LISTED_GRADIENTS = ("rms_norm_grad", "swiglu_grad")
+LISTED = [case for case in _FIRST if case.record.public or case.name in _LISTED_GRADIENTS]

@@ -14,7 +14,7 @@ from unittest import mock
 
 import torch
 
-# By the page's sections. Each library reads its variable once, as it loads.
+# Each library reads its variable once, as it loads.
 VARIABLES = {
     "avx512": {},
     "avx2": {

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import torch
 
-from ascend_kernels.testing import Arguments, Record, microseconds, only_tensors
+from ascend_kernels.testing import Arguments, Record, dtype_name, microseconds, only_tensors
 
 from . import memory, training
 from .cases import CASES, Case
@@ -32,14 +32,17 @@ class Times:
     def speedup(self) -> float:
         return min(self.eager, self.inductor) / self.ours
 
+    @property
+    def over_copy(self) -> float:
+        return self.ours / self.copy
+
 
 @dataclass(frozen=True)
 class Speed:
     name: str
     dtype: torch.dtype
     target: float
-    one_thread: Times
-    all_threads: Times
+    times: Times
 
 
 def _microseconds(
@@ -61,14 +64,22 @@ def _copy(case: Case, inputs: Arguments) -> Call:
 
 def compare(name: str, dtype: torch.dtype, threads: int) -> Speed:
     (case,) = [case for case in CASES if case.name == name]
-    # Fresh inputs each time, since many calls in place leave them infinite.
-    times = (_times(case, case.inputs(dtype), count) for count in (1, threads))
-    return Speed(name, dtype, case.target(dtype), *times)
+    return Speed(name, dtype, case.target(dtype), _times(case, case.inputs(dtype), threads))
+
+
+def shortfalls(results: Sequence[Speed]) -> list[str]:
+    """A line for each result that is slower than its record asks."""
+    return [
+        f"{each.name}, {dtype_name(each.dtype)}: a speed-up of {each.times.speedup:.2f} "
+        f"is below {each.target:g}"
+        for each in results
+        if each.times.speedup < each.target
+    ]
 
 
 def _times(case: Case, inputs: Arguments, threads: int) -> Times:
     torch.set_num_threads(threads)
-    torch.compiler.reset()  # Inductor's code is specific to the thread count.
+    torch.compiler.reset()  # Dynamo limits how often it compiles one function.
     compiled = torch.compile(case.record.plain, fullgraph=True, dynamic=False)
     functions = {"ours": case.record.function, "eager": case.record.plain, "inductor": compiled}
     check_agreement(case.record, functions, inputs)

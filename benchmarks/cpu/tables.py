@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from tqdm import tqdm
@@ -13,7 +12,7 @@ from ascend_kernels.testing import dtype_name
 from ..modelled.pages import markdown
 from . import memory, speed
 from .cases import DTYPES, LAYOUTS, MAIN, Case
-from .speed import Speed
+from .speed import Speed, Times
 
 _HEADLINE = (
     "cross_entropy",
@@ -27,6 +26,8 @@ _HEADLINE = (
     "exponential_",
 )
 _MIB = 2**20
+_BOTH = " / ".join(map(dtype_name, DTYPES))
+_OVER_COPY = "Time over a plain copy's"
 
 
 def _each(cases: Sequence[Case], what: str) -> Iterable[Case]:
@@ -38,44 +39,52 @@ def _scaling_rows(case: Case) -> int:
     return 4 * case.workload.cpu_size[0]
 
 
+def _pairs(results: Sequence[Speed], name: str, *figures: Callable[[Times], str]) -> list[str]:
+    """A row whose cells each hold a figure for every dtype."""
+    times = {each.dtype: each.times for each in results if each.name == name}
+    return [_label(name), *(" / ".join(show(times[d]) for d in DTYPES) for show in figures)]
+
+
+def _label(name: str) -> str:
+    operator, space, rest = name.partition(" ")
+    return f"`{operator}`{space}{rest}"
+
+
+def _factor(ratio: float) -> str:
+    return f"{ratio:.1f}\N{MULTIPLICATION SIGN}"
+
+
+def _over_copy(times: Times) -> str:
+    return f"{times.over_copy:.1f}"
+
+
 def speeds(results: Sequence[Speed]) -> str:
-    rows = []
-    for each in results:
-        times = [f"{time:.0f}" for time in astuple(each.one_thread)]
-        speedups = [
-            f"{ratio:.2f}" if ratio >= each.target else f"**{ratio:.2f}**"
-            for ratio in (each.one_thread.speedup, each.all_threads.speedup)
-        ]
-        rows.append([each.name, dtype_name(each.dtype), *times, *speedups, f"{each.target:g}"])
-    headers = ("Ours, µs", "Eager", "Inductor", "Copy", "Speed-up", "On all threads", "Target")
-    return markdown(rows, "Operator", "Type", *headers)
+    columns: dict[str, Callable[[Times], str]] = {
+        "µs": lambda times: f"{times.ours:.0f}",
+        "Speed over eager": lambda times: _factor(times.eager / times.ours),
+        "Over Inductor": lambda times: _factor(times.inductor / times.ours),
+        _OVER_COPY: _over_copy,
+    }
+    names = dict.fromkeys(each.name for each in results)
+    return markdown([_pairs(results, name, *columns.values()) for name in names], _BOTH, *columns)
 
 
 def headline(results: Sequence[Speed]) -> str:
-    speedups = {(each.name, each.dtype): each.one_thread.speedup for each in results}
     rows = [
-        [f"`{name}`", *(f"{speedups[name, dtype]:.1f}\N{MULTIPLICATION SIGN}" for dtype in DTYPES)]
+        _pairs(results, name, lambda times: _factor(times.speedup), _over_copy)
         for name in _HEADLINE
     ]
-    return markdown(rows, "Speed-up on one thread", *map(dtype_name, DTYPES))
+    return markdown(rows, _BOTH, "Speed over the faster of eager and Inductor", _OVER_COPY)
 
 
 def layouts() -> str:
     rows = []
     for case in _each(LAYOUTS, "layouts"):
-        row = [case.name]
-        for dtype in DTYPES:
-            row += [f"{time:.0f}" for time in speed.beside_eager(case, case.inputs(dtype))]
-        rows.append(row)
-    return markdown(rows, "Case", "float32: ours, µs", "Eager", "bfloat16: ours", "Eager")
-
-
-def latency() -> str:
-    rows = []
-    for case in _each(MAIN, "latency"):
-        inputs = case.inputs(torch.float32, rows=1, columns=128)
-        rows.append([case.name, *(f"{time:.1f}" for time in speed.beside_eager(case, inputs))])
-    return markdown(rows, "Operator", "Ours, µs", "Eager")
+        times = [speed.beside_eager(case, case.inputs(dtype)) for dtype in DTYPES]
+        ours = " / ".join(f"{ours:.0f}" for ours, _ in times)
+        speedups = " / ".join(_factor(eager / ours) for ours, eager in times)
+        rows.append([_label(case.name), ours, speedups])
+    return markdown(rows, _BOTH, "µs", "Speed over eager")
 
 
 def footprint() -> str:
@@ -83,14 +92,14 @@ def footprint() -> str:
     for case in _each(MAIN, "memory"):
         record, inputs = case.record, case.inputs(torch.float32, _scaling_rows(case))
         functions = (record.function, record.plain)
-        sizes = [0 if record.writes else record.bytes_moved(*inputs)[1]]
-        sizes += [memory.peak_bytes(function, inputs) for function in functions]
+        peaks = [memory.peak_bytes(function, inputs) for function in functions]
+        saved = []
         if record.gradients:
             leaves = record.trainable(inputs)
-            sizes += [memory.saved_bytes(f, record.writable(leaves)) for f in functions]
-        rows.append([case.name, *(f"{size / _MIB:.0f}" for size in sizes)])
-    headers = ("Output, MiB", "Peak: ours", "Eager", "Saved for backward: ours", "Eager")
-    return markdown(rows, "Operator", *headers)
+            saved = [memory.saved_bytes(f, record.writable(leaves)) for f in functions]
+        cells = [" / ".join(f"{size / _MIB:.0f}" for size in sizes) for sizes in (peaks, saved)]
+        rows.append([_label(case.name), *cells])
+    return markdown(rows, "MiB, ours / eager", "Peak", "Saved for backward")
 
 
 def scaling() -> str:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 import torch
-from benchmarks.cpu import training
+from benchmarks.cpu import tables, training
 from benchmarks.cpu.cases import CASES, cases_of
-from benchmarks.cpu.speed import check_agreement, check_gradients
+from benchmarks.cpu.speed import Speed, Times, check_agreement, check_gradients, shortfalls
 
 from ascend_kernels.testing import records
 
@@ -42,3 +42,19 @@ def test_a_record_states_a_target_for_forward_and_backward_together():
     assert [grad.shape for grad in steps["ours"]()] == [(3, 40), (40,)]
     with pytest.raises(RuntimeError, match="lazy and eager give different gradients"):
         check_gradients(record, steps)
+
+
+RESULTS = [
+    Speed("erf", torch.float32, 1.8, Times(ours=100, eager=400, inductor=150, copy=80)),
+    Speed("erf", torch.bfloat16, 1.8, Times(ours=50, eager=100, inductor=300, copy=20)),
+]
+
+
+def test_a_row_gives_speed_over_each_peer_and_time_over_a_copy():
+    row = tables.speeds(RESULTS).splitlines()[-1].replace("\N{MULTIPLICATION SIGN}", "x")
+    cells = [cell.strip() for cell in row.strip("|").split("|")]
+    assert cells == ["`erf`", "100 / 50", "4.0x / 2.0x", "1.5x / 6.0x", "1.2 / 2.5"]
+
+
+def test_a_result_is_checked_against_the_faster_peer():
+    assert shortfalls(RESULTS) == ["erf, float32: a speed-up of 1.50 is below 1.8"]
