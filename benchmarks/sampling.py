@@ -16,9 +16,10 @@ from ascend_kernels.testing import microseconds
 
 from .cpu.machine import hardware
 from .cpu.memory import keep_freed_pages
+from .hardware.accuracy import caveat
 from .modelled.pages import DOCS, fill, markdown
 
-VOCABULARY, BATCHES, TARGET_BATCH = 128256, (1, 8, 32, 256), 32
+VOCABULARY, BATCHES, USUAL_BATCH = 128256, (1, 8, 32, 256), 32
 ROWS: dict[str, Callable[[], Tensor]] = {
     # Zipf's law: the best token has 38% of the mass, and 210 tokens have 95%.
     "peaked": lambda: -1.5 * torch.randperm(VOCABULARY).add(1).log(),
@@ -31,7 +32,6 @@ ROWS: dict[str, Callable[[], Tensor]] = {
 class Case(NamedTuple):
     logits: str
     options: dict[str, Any]  # A tuple is dealt to the rows in turn.
-    target_us: int
 
     @property
     def label(self) -> str:
@@ -52,16 +52,16 @@ class Case(NamedTuple):
 
 MIXED = {"top_k": (50, 0, 1024, 20000, 0), "top_p": (0.9, 1, 0.95), "min_p": (0, 0, 0, 0.05)}
 CASES = [
-    Case("peaked", {"top_k": 64, "top_p": 0.95}, 100),
-    Case("flat", {"top_k": 1024}, 100),
-    Case("peaked", {"top_p": 0.95}, 200),
-    Case("spread", {"top_p": 0.95}, 200),
-    Case("peaked", {"temperature": 0}, 700),
-    Case("peaked", {}, 700),
-    Case("peaked", MIXED, 700),
-    Case("flat", {}, 700),
-    Case("flat", {"top_k": 127000, "top_p": 0.99}, 700),
-    Case("equal", {"top_k": 64, "top_p": 0.95}, 100),
+    Case("peaked", {"top_k": 64, "top_p": 0.95}),
+    Case("flat", {"top_k": 1024}),
+    Case("peaked", {"top_p": 0.95}),
+    Case("spread", {"top_p": 0.95}),
+    Case("peaked", {"temperature": 0}),
+    Case("peaked", {}),
+    Case("peaked", MIXED),
+    Case("flat", {}),
+    Case("flat", {"top_k": 127000, "top_p": 0.99}),
+    Case("equal", {"top_k": 64, "top_p": 0.95}),
 ]
 
 
@@ -74,16 +74,14 @@ def modelled_us(case: Case, batch: int, chip: str = "910B") -> float:
 
 
 def modelled() -> str:
+    columns = [*(("910B", batch) for batch in BATCHES), ("950", USUAL_BATCH)]
     rows = []
     for case in CASES:
-        times = {batch: modelled_us(case, batch) for batch in BATCHES}
-        verdict = "" if times[TARGET_BATCH] <= case.target_us else ", **missed**"
-        cells = [f"{us:.0f}" for us in (*times.values(), modelled_us(case, TARGET_BATCH, "950"))]
-        rows.append([case.logits, case.label, *cells, f"{case.target_us}{verdict}"])
-    batches = [f"910B, batch {BATCHES[0]}", *map(str, BATCHES[1:])]
-    return markdown(
-        rows, "Logits", "Options", *batches, "950 (unvalidated), batch 32", "Target, 910B at 32"
-    )
+        times = [f"{modelled_us(case, batch, chip):.0f}" for chip, batch in columns]
+        rows.append([case.logits, case.label, *times])
+    batches = [f"910B, batch {BATCHES[0]}", *map(str, BATCHES[1:]), f"950, batch {USUAL_BATCH}"]
+    table = markdown(rows, "Logits", "Options", *batches)
+    return f"{table}\n\n{caveat(chip for chip, _ in columns)}"
 
 
 def _with_transformers(logits: Tensor, top_k: int = 0, top_p: float = 1.0) -> Tensor:
@@ -98,17 +96,19 @@ def _with_transformers(logits: Tensor, top_k: int = 0, top_p: float = 1.0) -> Te
 def measured() -> str:
     keep_freed_pages()
     rows = []
-    for case, batch in (
-        *((CASES[0], batch) for batch in BATCHES),
-        *((CASES[index], TARGET_BATCH) for index in (2, 7, 8)),
-    ):
+    for case, batch in ((CASES[0], 1), *((CASES[index], USUAL_BATCH) for index in (0, 2, 7, 8))):
         ours: Any = case.call(batch)
         theirs = partial(_with_transformers, *ours.args, **case.options)
-        us = microseconds({"ours": ours, "theirs": theirs}, "cpu")
-        ours_ms, theirs_ms = us["ours"] / 1000, us["theirs"] / 1000
-        times = [f"{ours_ms:.2f}", f"{theirs_ms:.1f}", f"{theirs_ms / ours_ms:.0f}"]
-        rows.append([case.logits, case.label, str(batch), *times])
-    header = ["Logits", "Options", "Batch", "Ours, ms", "Transformers, ms", "Speed-up"]
+        # The sampler must read the logits once, so the copy reads and writes half as many.
+        copy = torch.ones(batch * VOCABULARY // 2).clone
+        us = microseconds({"ours": ours, "theirs": theirs, "copy": copy}, "cpu")
+        figures = [
+            f"{us['ours'] / 1000:.2f}",
+            f"{us['theirs'] / us['ours']:.0f}\N{MULTIPLICATION SIGN}",
+            f"{us['ours'] / us['copy']:.1f}",
+        ]
+        rows.append([case.logits, case.label, str(batch), *figures])
+    header = ["Logits", "Options", "Batch", "ms", "Speed-up", "Time over a plain copy's"]
     return f"{hardware(torch.get_num_threads())}\n\n{markdown(rows, *header)}"
 
 
