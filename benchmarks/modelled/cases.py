@@ -128,7 +128,7 @@ def _awkward(record: Record) -> Iterator[Case]:
 
 
 def _other_chips(record: Record) -> Iterator[Case]:
-    for chip in ("910B3", "910B4", "950", "310P"):
+    for chip in ("910B3", "910B4-1", "950", "310P"):
         if record.public and (chip != "310P" or record.on_310p):
             dtype, size = narrow_dtype(chip), _large_size(record)
             yield Case("chips", record, record.workloads[0], chip, dtype, size)

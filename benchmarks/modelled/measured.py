@@ -24,7 +24,6 @@ _OURS: dict[str, Callable[..., object]] = {
     "LayerNormV3": ascend_kernels.layer_norm,
     "SwiGlu": ascend_kernels.swiglu,
 }
-_SIMULATED_AS = {"910B4-1": "910B4", "A3": "910B"}
 
 MEASUREMENTS = [each for operator in _OURS for each in measurements(operator)]
 
@@ -54,7 +53,7 @@ def _model(vendor: Measurement) -> Run:
         torch.empty(shape, dtype=DTYPES[dtype], requires_grad=True)
         for dtype, shape in zip(vendor.dtypes, vendor.inputs, strict=True)
     ]
-    with simulating(_SIMULATED_AS[vendor.chip], timing_only=True) as run:
+    with simulating(vendor.chip, timing_only=True) as run:
         _OURS[vendor.operator](*inputs)
     return run
 

@@ -1,7 +1,9 @@
+# The timing model walks the stack to learn where in a kernel it is (timing/visited_code.h).
+set(keep_frames -fno-omit-frame-pointer -fno-optimize-sibling-calls)
 add_subdirectory(timing)
 
 # Kernels reinterpret memory freely, and results must not depend on whether the host has FMA.
-set(simulated_code_options -fno-strict-aliasing -ffp-contract=off)
+set(simulated_code_options -fno-strict-aliasing -ffp-contract=off ${keep_frames})
 
 file(GLOB simulator_sources CONFIGURE_DEPENDS "core/*.cpp" "checks/*.cpp" "instructions/*.cpp")
 add_library(ascend_simulator SHARED ${simulator_sources})

@@ -13,6 +13,8 @@ constexpr Chip kChips[] = {
     {"910B", {Arch::k910B, 48, 192 * kKiB, 192 * kMiB}, timing::Chip::k910B, 184 * kKiB},
     {"910B3", {Arch::k910B, 40, 192 * kKiB, 192 * kMiB}, timing::Chip::k910B3, 184 * kKiB},
     {"910B4", {Arch::k910B, 40, 192 * kKiB, 96 * kMiB}, timing::Chip::k910B4, 184 * kKiB},
+    {"910B4-1", {Arch::k910B, 40, 192 * kKiB, 192 * kMiB}, timing::Chip::k910B4_1, 184 * kKiB},
+    {"A3", {Arch::k910B, 48, 192 * kKiB, 192 * kMiB}, timing::Chip::kA3, 184 * kKiB},
     {"950", {Arch::k950, 64, 248 * kKiB, 128 * kMiB}, timing::Chip::k950, 248 * kKiB},
     {"310P", {Arch::k310P, 8, 256 * kKiB, 16 * kMiB}, timing::Chip::k310P, 248 * kKiB},
 };

@@ -137,6 +137,7 @@ void Launch::SwitchTo(Turn& turn) {
 }
 
 void Launch::RunKernel(Turn& turn) {
+  turn.core->recorder->StartKernel(__builtin_frame_address(0));
   kernel_();
   turn.core->Finish();
   polling.watchdog.NoteProgress();

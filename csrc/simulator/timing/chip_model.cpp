@@ -7,10 +7,17 @@ constexpr uint64_t kMiB = 1 << 20;
 
 void SetRate(VectorModel& vector, Op op, Rate rate) { vector.rates[static_cast<int>(op)] = rate; }
 
+// The paths to L2 run on the cores' clock.
+void SetCores(ChipModel& chip, uint32_t cores, double cycles_per_ns) {
+  chip.cores = cores;
+  chip.cycles_per_ns = cycles_per_ns;
+  chip.copy.hit_bytes_per_ns = 74 * cycles_per_ns;
+  chip.copy.store_bytes_per_ns = 64 * cycles_per_ns;
+}
+
 ChipModel Ascend910B() {
   ChipModel chip{};
-  chip.cores = 48;
-  chip.cycles_per_ns = 1.85;
+  SetCores(chip, 48, 1.85);
 
   VectorModel& vector = chip.vector;
   vector.rates.fill({1, 1});
@@ -23,7 +30,7 @@ ChipModel Ascend910B() {
   SetRate(vector, Op::kMulAddDst, {6, 6});
   SetRate(vector, Op::kGatherMask, {14, 14});
   SetRate(vector, Op::kGather, {24, 12});
-  SetRate(vector, Op::kReduceRepeat, {7, 3});
+  SetRate(vector, Op::kReduceRepeat, {7, 7});
   SetRate(vector, Op::kReduceBlock, {7, 1});
   SetRate(vector, Op::kSort, {16, 16});
   SetRate(vector, Op::kTranspose, {2, 2});
@@ -40,14 +47,18 @@ ChipModel Ascend910B() {
   chip.scalar.queue_call = 16;
   chip.scalar.branch = 3;
 
+  chip.fetch.free_places = 20;
+  chip.fetch.slow_places = 17;
+  chip.fetch.slow_ns = 145;
+  chip.fetch.later_ns = 10;  // Assumed: one load from memory for each further line.
+  chip.fetch.crowd_ns = 205;
+
   chip.copy.copy_cycles = 21;
   chip.copy.burst_cycles = 4;
   chip.copy.miss_latency_ns = 175;
   chip.copy.hit_latency_ns = 125;
   chip.copy.store_latency_ns = 90;
   chip.copy.miss_bytes_per_ns = 82.7;
-  chip.copy.hit_bytes_per_ns = 110 * chip.cycles_per_ns;
-  chip.copy.store_bytes_per_ns = 64 * chip.cycles_per_ns;
 
   chip.memory.memory_bytes_per_ns = 1490;
   chip.memory.idle_efficiency = 0.75;
@@ -58,8 +69,9 @@ ChipModel Ascend910B() {
   chip.memory.same_line_slowdown = 1.65;
   chip.memory.l2_bytes_per_ns = 5200;
   chip.memory.l2_usable_bytes = 144 * kMiB;
+  chip.memory.l2_reused_share = 0.07;
 
-  chip.launch.head_ns = 1200;
+  chip.launch.head_ns = 680;
   chip.launch.per_core_ns = 43;
   chip.launch.restart_ns = 1000;
   chip.launch.tail_ns = 500;
@@ -71,17 +83,30 @@ ChipModel Ascend910B() {
 
 ChipModel Ascend910B3() {
   ChipModel chip = Ascend910B();
-  chip.cores = 40;
-  chip.cycles_per_ns = 1.8;
+  SetCores(chip, 40, 1.8);
   return chip;
 }
 
-// No timing of this chip is published: its memory is taken to be the 910B's.
+// Only small launches are measured on this chip: its memory is taken to be the 910B's.
+ChipModel AscendA3() {
+  ChipModel chip = Ascend910B();
+  SetCores(chip, 48, 1.8);
+  return chip;
+}
+
+ChipModel Ascend910B4_1() {
+  ChipModel chip = Ascend910B();
+  SetCores(chip, 40, 1.65);
+  chip.copy.miss_latency_ns = 600;
+  chip.memory.memory_bytes_per_ns = 1340;
+  chip.memory.l2_bytes_per_ns = 4000;
+  return chip;
+}
+
+// No timing of this chip is published: its memory is taken to be the 910B4-1's.
 ChipModel Ascend910B4() {
-  ChipModel chip = Ascend910B3();
-  chip.cycles_per_ns = 1.5;
-  chip.copy.hit_bytes_per_ns = 110 * chip.cycles_per_ns;
-  chip.copy.store_bytes_per_ns = 64 * chip.cycles_per_ns;
+  ChipModel chip = Ascend910B4_1();
+  SetCores(chip, 40, 1.5);
   chip.memory.l2_usable_bytes = 72 * kMiB;
   return chip;
 }
@@ -125,6 +150,7 @@ ChipModel Ascend950() {
 
   chip.scalar.vector_call = 11;
   chip.scalar.ub_access = 9;
+  chip.fetch.crowd_ns = 0;  // Its cores do not take turns at one address.
 
   chip.copy.copy_cycles = 39.5;
   chip.copy.miss_latency_ns = 360;
@@ -162,8 +188,8 @@ ChipModel Ascend310P() {
 }  // namespace
 
 const ChipModel& ModelOf(Chip chip) {
-  static const std::array models{Ascend910B(), Ascend910B3(), Ascend910B4(), Ascend950(),
-                                 Ascend310P()};
+  static const std::array models{Ascend910B(), Ascend910B3(), Ascend910B4(), Ascend910B4_1(),
+                                 AscendA3(),   Ascend950(),   Ascend310P()};
   return models[static_cast<int>(chip)];
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "csrc/simulator/timing/recorder.h"
@@ -58,6 +59,27 @@ struct ScalarModel {
   double branch;  // A comparison in the kernel's own code, with the arithmetic that goes with one.
 };
 
+// In a model nearly every launch follows another kernel, so its code is not in the cores' caches. A
+// place is a call or a comparison in that code (visited_code.h).
+struct FetchModel {
+  // What a core waits when it reaches its `place`th new place, counted from 1.
+  double StallNs(uint64_t place) const {
+    if (place <= free_places) return 0;
+    return place <= free_places + slow_places ? slow_ns : later_ns;
+  }
+  // Cores that fetch one line at once are served in turn, which holds up all of them.
+  double CrowdNs(uint32_t cores) const {
+    const double others = cores - 1;
+    return crowd_ns * std::sqrt(others * std::sqrt(others));
+  }
+
+  uint32_t free_places;  // About one line of the cache, whose fetch is part of the launch.
+  uint32_t slow_places;  // The next ones, at which the tiling, the stack and the TLB miss too.
+  double slow_ns;
+  double later_ns;
+  double crowd_ns;  // For two cores. It grows as the other cores' number to the power of 3/4.
+};
+
 // One core's copy engines.
 struct CopyModel {
   double copy_cycles;   // The least interval between two copies.
@@ -83,6 +105,9 @@ struct MemoryModel {
   double same_line_slowdown;      // Of a copy that starts where another core's is in flight.
   double l2_bytes_per_ns;
   uint64_t l2_usable_bytes;
+  // In a stream of kernels, this share of L2 holds tensors of the next launch: its inputs, and
+  // memory that the allocator hands out again for its outputs.
+  double l2_reused_share;
 };
 
 struct LaunchModel {
@@ -100,6 +125,7 @@ struct ChipModel {
   double cycles_per_ns;
   VectorModel vector;
   ScalarModel scalar;
+  FetchModel fetch;
   CopyModel copy;
   MemoryModel memory;
   LaunchModel launch;

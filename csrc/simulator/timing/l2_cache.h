@@ -13,6 +13,12 @@ inline constexpr uint32_t kSectorsPerPage = 64;
 
 inline uint32_t CountSectors(uint64_t sectors) { return __builtin_popcountll(sectors); }
 
+// What earlier kernels have left in L2, which is always full, as shares of it.
+struct L2Contents {
+  double dirty_share = 0;   // Has yet to be written to memory.
+  double reused_share = 0;  // Is what the launch touches first.
+};
+
 class L2Cache {
  public:
   // One bit for each of 64 consecutive sectors.
@@ -23,12 +29,12 @@ class L2Cache {
   // A deque, so that growing it moves no page.
   using Tensor = std::deque<Page>;
 
-  // The cache starts full of other data, of which `dirty_share` has yet to be written to memory.
-  L2Cache(uint64_t bytes, double dirty_share)
+  L2Cache(uint64_t bytes, const L2Contents& contents)
       : sectors_(static_cast<int64_t>(bytes / kSectorBytes)),
         free_sectors_(sectors_),
         inherited_sectors_(sectors_),
-        inherited_dirty_share_(dirty_share) {}
+        reused_sectors_(static_cast<int64_t>(sectors_ * contents.reused_share)),
+        inherited_dirty_share_(contents.dirty_share) {}
 
   // Of the sectors that have been brought in and are still here.
   double DirtyShare() const {
@@ -65,6 +71,13 @@ class L2Cache {
     return written_back;
   }
 
+  // Takes `sectors` to have been here all along, for as long as the reused share lasts.
+  void FindReused(Page& page, uint64_t sectors) {
+    if (reused_sectors_ <= 0) return;
+    reused_sectors_ -= CountSectors(sectors & ~page.present);
+    Fill(page, sectors, /*dirty=*/false);
+  }
+
  private:
   struct Arrival {
     Page* page;
@@ -74,6 +87,7 @@ class L2Cache {
   const int64_t sectors_;
   int64_t free_sectors_;  // Not taken by this launch.
   int64_t inherited_sectors_;
+  int64_t reused_sectors_;  // Of those, the ones that this launch has yet to find.
   const double inherited_dirty_share_;
   std::unordered_map<uint64_t, Tensor> tensors_;
   std::deque<Arrival> arrivals_;

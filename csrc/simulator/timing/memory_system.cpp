@@ -21,8 +21,8 @@ uint32_t CountPieces(uint64_t sectors, uint32_t piece_bytes) {
 
 }  // namespace
 
-MemorySystem::MemorySystem(const ChipModel& chip, uint32_t cores, double dirty_share)
-    : chip_(chip), cache_(chip.memory.l2_usable_bytes, dirty_share), latest_(cores) {}
+MemorySystem::MemorySystem(const ChipModel& chip, uint32_t cores, const L2Contents& l2)
+    : chip_(chip), cache_(chip.memory.l2_usable_bytes, l2), latest_(cores) {}
 
 MemorySystem::Traffic MemorySystem::Route(const Transfer& transfer, bool store) {
   uint32_t piece_bytes = kSectorBytes;
@@ -40,6 +40,7 @@ MemorySystem::Traffic MemorySystem::Route(const Transfer& transfer, bool store) 
       const uint64_t stop = std::min(last, sector | (kSectorsPerPage - 1));
       const uint64_t sectors = SectorMask(sector % kSectorsPerPage, stop % kSectorsPerPage);
       L2Cache::Page& page = L2Cache::PageOf(tensor, sector / kSectorsPerPage);
+      if (!(store && transfer.bypass_l2)) cache_.FindReused(page, sectors);
       const bool misses = store ? transfer.bypass_l2 : (sectors & ~page.present) != 0;
       (misses ? memory_pieces : l2_pieces) += CountPieces(sectors, piece_bytes);
       if (!transfer.bypass_l2) written_back += cache_.Fill(page, sectors, store);

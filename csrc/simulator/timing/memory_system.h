@@ -17,7 +17,7 @@ class MemorySystem {
     double done_ns;
   };
 
-  MemorySystem(const ChipModel& chip, uint32_t cores, double dirty_share);
+  MemorySystem(const ChipModel& chip, uint32_t cores, const L2Contents& l2);
 
   Served Serve(uint32_t core, const Transfer& transfer, bool store, double start_ns);
   double memory_busy_ns() const { return memory_busy_ns_; }

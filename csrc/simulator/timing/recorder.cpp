@@ -8,6 +8,7 @@
 #include "csrc/simulator/timing/register_scope.h"
 #include "csrc/simulator/timing/trace.h"
 #include "csrc/simulator/timing/vector_cost.h"
+#include "csrc/simulator/timing/visited_code.h"
 
 namespace ascend_kernels::timing {
 
@@ -22,13 +23,19 @@ struct CoreRecorder::State {
     double earliest_ns;
   };
 
-  explicit State(const ChipModel& model) : chip(model) {}
+  State(const ChipModel& model, bool is_first_on_core) : chip(model), is_cold(is_first_on_core) {}
 
-  void SpendScalar(double cycles) {
-    const double ns = cycles / chip.cycles_per_ns;
+  void SpendScalar(double cycles, double stall_ns = 0) {
+    const double ns = cycles / chip.cycles_per_ns + stall_ns;
     delay_ns += ns;
     trace.scalar_busy_ns += ns;
     Earliest(Pipe::kScalar) += ns;
+  }
+
+  // For all but flags and barriers, which are one instruction each.
+  void RunCode(double cycles) {
+    const bool misses = is_cold && code.IsAtNewPlace();
+    SpendScalar(cycles, misses ? chip.fetch.StallNs(code.places()) : 0);
   }
 
   // When the pipe could have finished what it has been given so far.
@@ -83,7 +90,7 @@ struct CoreRecorder::State {
   }
 
   void Copy(Pipe pipe, const Transfer& transfer, uint64_t& total_bytes) {
-    SpendScalar(chip.scalar.copy_call);
+    RunCode(chip.scalar.copy_call);
     if (transfer.bursts == 0 || transfer.burst_bytes == 0) return;
     const uint64_t bytes = uint64_t{transfer.bursts} * transfer.burst_bytes;
     total_bytes += bytes;
@@ -114,6 +121,8 @@ struct CoreRecorder::State {
   }
 
   const ChipModel& chip;
+  const bool is_cold;  // A later block finds the code that the first one fetched.
+  VisitedCode code;
   Trace trace;
   Token resumed = kCoreStart;
   double delay_ns = 0;
@@ -130,9 +139,11 @@ struct CoreRecorder::State {
   double steps_appended = 0, vector_cycles = 0;
 };
 
+void CoreRecorder::StartKernel(const void* frame) { state_->code.StartAt(frame); }
+
 void CoreRecorder::Vector(const VectorInstruction& instruction) {
   const VectorModel& model = state_->chip.vector;
-  state_->SpendScalar(state_->chip.scalar.vector_call);
+  state_->RunCode(state_->chip.scalar.vector_call);
   if (instruction.repeats == 0) return;
   if (model.has_registers) return state_->CallOnRegisters(instruction);
   const bool drains = state_->in_flight.AddAfterBarrier(instruction);
@@ -156,7 +167,7 @@ Producer CoreRecorder::Register(Op op, uint32_t element_bytes, const Producers& 
 void CoreRecorder::EndLoop() { state_->scope.EndLoop(); }
 
 void CoreRecorder::EndScope() {
-  state_->SpendScalar(state_->chip.scalar.vector_call);
+  state_->RunCode(state_->chip.scalar.vector_call);
   state_->DrainVector();
   state_->Compute(std::exchange(state_->scope, {}).Cycles(state_->chip.vector));
   state_->undrained = true;
@@ -208,21 +219,20 @@ void CoreRecorder::AwaitArrivals(uint32_t round, bool polled) {
   state_->Wait(Pipe::kScalar, kCoreStart);
 }
 
-void CoreRecorder::ScalarUbAccess() { state_->SpendScalar(state_->chip.scalar.ub_access); }
+void CoreRecorder::ScalarUbAccess() { state_->RunCode(state_->chip.scalar.ub_access); }
 
 void CoreRecorder::ScalarGmAccess(uint64_t gm_base, uint64_t gm_address) {
   constexpr uint64_t kCacheLineBytes = 64;
   const ChipModel& chip = state_->chip;
   const uint64_t line = gm_address - (gm_address - gm_base) % kCacheLineBytes;
   const bool misses = state_->cached_lines.insert(line).second;
-  state_->SpendScalar(misses ? chip.copy.miss_latency_ns * chip.cycles_per_ns
-                             : chip.scalar.gm_access);
+  state_->RunCode(misses ? chip.copy.miss_latency_ns * chip.cycles_per_ns : chip.scalar.gm_access);
 }
 
-void CoreRecorder::QueueCall() { state_->SpendScalar(state_->chip.scalar.queue_call); }
+void CoreRecorder::QueueCall() { state_->RunCode(state_->chip.scalar.queue_call); }
 
 void CoreRecorder::Branch() {
-  state_->SpendScalar(state_->chip.scalar.branch);
+  state_->RunCode(state_->chip.scalar.branch);
   state_->loop = CallLoop();  // The compiler fuses only calls that always run together.
 }
 
@@ -251,7 +261,8 @@ struct Recorder::State {
 
 Recorder::Recorder(Chip chip, uint32_t cores) : state_(new State{ModelOf(chip), {}, {}}) {
   for (uint32_t core = 0; core < cores; ++core) {
-    state_->cores.emplace_back(&state_->states.emplace_back(state_->chip));
+    state_->cores.emplace_back(
+        &state_->states.emplace_back(state_->chip, core < state_->chip.cores));
   }
 }
 

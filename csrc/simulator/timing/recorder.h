@@ -14,7 +14,7 @@
 
 namespace ascend_kernels::timing {
 
-enum class Chip : uint8_t { k910B, k910B3, k910B4, k950, k310P };
+enum class Chip : uint8_t { k910B, k910B3, k910B4, k910B4_1, kA3, k950, k310P };
 
 // S, V, MTE2 and MTE3.
 enum class Pipe : uint8_t { kScalar, kVector, kLoad, kStore };
@@ -96,6 +96,9 @@ class __attribute__((visibility("default"))) CoreRecorder {
   struct State;
   explicit CoreRecorder(State* state) : state_(state) {}
 
+  // Takes the frame from which the kernel is called. Its code is then charged for being fetched.
+  void StartKernel(const void* frame);
+
   void Vector(const VectorInstruction& instruction);
   void Load(const Transfer& transfer);
   void Store(const Transfer& transfer);
@@ -150,7 +153,7 @@ struct Span {
 
 struct Result {
   double time_us = 0;       // The whole task on an empty L2, launch included.
-  double sustained_us = 0;  // The same in a stream of kernels, where all its stores reach memory.
+  double sustained_us = 0;  // The same in a stream of kernels, with the L2 that those leave.
   double launch_us = 0;     // What an empty kernel on as many cores takes.
   // Busy time by Pipe, averaged over cores. A copy is busy while it stalls on memory.
   std::array<double, kPipes> pipe_us{};
@@ -160,8 +163,7 @@ struct Result {
   std::vector<Span> timeline;  // The first few thousand spans of the first and the last core.
 };
 
-// One launch. L2 holds none of its inputs at the start. `cores` counts blocks: those beyond the
-// chip's cores run in further waves.
+// One launch. `cores` counts blocks: those beyond the chip's cores run in further waves.
 class __attribute__((visibility("default"))) Recorder {
  public:
   Recorder(Chip chip, uint32_t cores);

@@ -45,10 +45,8 @@ struct Round {
 
 class Scheduler {
  public:
-  Scheduler(const ChipModel& chip, const std::vector<Trace*>& traces, double dirty_share)
-      : chip_(chip),
-        wave_(std::min<size_t>(traces.size(), chip.cores)),
-        memory_(chip, wave_, dirty_share) {
+  Scheduler(const ChipModel& chip, const std::vector<Trace*>& traces, const L2Contents& l2)
+      : chip_(chip), wave_(std::min<size_t>(traces.size(), chip.cores)), memory_(chip, wave_, l2) {
     for (Trace* trace : traces) {
       const bool shown = trace == traces.front() || trace == traces.back();
       cores_.push_back(
@@ -94,7 +92,7 @@ class Scheduler {
 
  private:
   double StartOfCore(double core) const {
-    return chip_.launch.head_ns + core * chip_.launch.per_core_ns;
+    return chip_.launch.head_ns + chip_.fetch.CrowdNs(wave_) + core * chip_.launch.per_core_ns;
   }
 
   double LatestScalarNs() const {
@@ -214,12 +212,13 @@ class Scheduler {
 }  // namespace
 
 Result Schedule(const ChipModel& chip, const std::vector<Trace*>& traces) {
-  Scheduler alone(chip, traces, /*dirty_share=*/0);
+  Scheduler alone(chip, traces, L2Contents{});
   Result result = alone.Run();
   // In a stream of kernels, a launch writes back as much for those before it as it leaves to those
   // after it. That overlaps with its other work, so the time comes from a second schedule.
-  const Result in_stream = Scheduler(chip, traces, alone.DirtyShare()).Run();
-  result.sustained_us = std::max(result.time_us, in_stream.time_us);
+  const L2Contents left{alone.DirtyShare(), chip.memory.l2_reused_share};
+  const Result in_stream = Scheduler(chip, traces, left).Run();
+  result.sustained_us = in_stream.time_us;
   result.memory_us = in_stream.memory_us;
   return result;
 }

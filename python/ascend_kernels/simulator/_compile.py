@@ -38,7 +38,7 @@ def compile_kernels(
     Args:
         source: The file. It includes "kernel_operator.h", and has no `<<<>>>` launch.
         entries: Its `__global__` functions, as C++ names them: `["relu", "add<half>"]`.
-        chip: "910B", "910B3", "910B4", "950" or "310P".
+        chip: "910B", "910B3", "910B4", "910B4-1", "A3", "950" or "310P".
         auto_sync: Whether the kernels rely on the Ascend compiler's `--cce-auto-sync`.
         flags: Further compiler arguments, such as `-I` and `-D`.
         vf_fusion: Whether to time the 950's calls as fused by `--cce-simd-vf-fusion`.

@@ -14,6 +14,8 @@ _FLAGS = (
     # The simulator sees the scalar code that runs, each store through a pointer, and a full stack.
     *("-fsanitize-coverage=trace-pc,trace-cmp", "-fsanitize=kernel-address"),
     "-fstack-clash-protection",
+    # The timing model walks the stack to learn which code is new to a core.
+    *("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
 )
 _STORES_ONLY = ("asan-instrument-reads=0", "asan-instrumentation-with-call-threshold=0")
 _GCC_FLAGS = tuple(f"--param={option}" for option in _STORES_ONLY)

@@ -18,7 +18,7 @@ _COLUMNS = {
     "UB KiB": ".1f",
     "µs alone": ".2f",
 }
-_CALIBRATED = ("910B", "910B3")
+_CALIBRATED = ("910B", "910B3", "910B4-1", "A3")
 
 
 def format_run(chip: str, launches: Sequence[Launch], copies: Sequence[Copy], total: float) -> str:

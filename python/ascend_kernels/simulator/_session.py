@@ -15,8 +15,8 @@ from ascend_kernels.simulator._run import Run
 def simulate(chip: str = "910B", *, timing_only: bool = False) -> Iterator[Run]:
     """Runs operators on CPU tensors through their Ascend C kernels, on a simulated chip.
 
-    `chip` is "910B" (48 cores), "910B3" or "910B4" (40), "950" or "310P". With `timing_only` the
-    kernels compute nothing and leave their outputs unwritten, which is much quicker.
+    `chip` is "910B" or "A3" (48 cores), "910B3", "910B4" or "910B4-1" (40), "950" or "310P". With
+    `timing_only` the kernels compute nothing and leave their outputs unwritten, which is quicker.
 
     >>> with simulate("910B") as run:
     ...     y = ascend_kernels.erf(torch.randn(4096))
