@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensorMode
-from transformers import AutoModelForCausalLM, LlamaConfig
 
 import ascend_kernels
 
+from . import fakes
 from .usage import Usage
 
 TOKENS = 2048
-LLAMA_3_8B: dict[str, Any] = {
-    "vocab_size": 128256,
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_hidden_layers": 32,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "max_position_embeddings": 8192,
-}
 
 
 @dataclass(frozen=True)
@@ -34,11 +24,11 @@ class Counts:
 
 
 def count(*, patched: bool) -> Counts:
+    model = fakes.without_weights(fakes.LLAMA_3_8B)
+    if patched:
+        ascend_kernels.patch(model)
     with FakeTensorMode():
-        config = LlamaConfig(**LLAMA_3_8B)
-        model: Any = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-        if patched:
-            ascend_kernels.patch(model)
+        fakes.give_weights(model)
         tokens = torch.zeros(1, TOKENS, dtype=torch.int64)
         kept: set[torch.UntypedStorage] = set()
 

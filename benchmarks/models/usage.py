@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +12,14 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-_PRODUCTS = ("mm", "addmm", "addmm_", "bmm")
-_NO_TRAFFIC = ("_scaled_dot_product", "embedding", "_unsafe_view", "empty", "new_empty")
+PRODUCTS = ("mm", "addmm", "addmm_", "bmm")
+ATTENTION = "_scaled_dot_product"
+_NO_TRAFFIC = ("_unsafe_view", "empty", "new_empty")
 # These take only the shape or the place of their first argument.
 _BLIND = {"copy_", "fill_", "zero_", "new_zeros", "new_ones", "new_full"}
 _BLIND |= {"zeros_like", "ones_like", "full_like"}
+# These read only as much of their first argument as they return.
+_PICKING = {"embedding", "gather", "index", "index_select"}
 
 
 class Usage(TorchDispatchMode):
@@ -40,10 +44,10 @@ class Usage(TorchDispatchMode):
         given = {x.untyped_storage() for x in (*inputs, *_tensors(kwargs))}
         for storage in {x.untyped_storage() for x in outputs} - given:
             self._hold(storage)
-        if name in _PRODUCTS:
+        if name in PRODUCTS:
             self.multiplications += inputs[-2].numel() * inputs[-1].shape[-1]
-        elif not (func.is_view or func.namespace == "prim" or name.startswith(_NO_TRAFFIC)):
-            moved = sum(x.nbytes for x in _moved(func, name, args, inputs, outputs))
+        elif moves_data(func) and not name.startswith((ATTENTION, "embedding")):
+            moved = sum(traffic(func, args, result))
             self.calls, self.bytes = self.calls + 1, self.bytes + moved
             self.gradient_sum_bytes += moved * (name == "add" and not torch.is_grad_enabled())
         return result
@@ -61,15 +65,28 @@ def _tensors(tree: Any) -> list[Tensor]:
     return [x for x in tree_leaves(tree) if isinstance(x, Tensor)]
 
 
-def _moved(
-    func: Any, name: str, args: Sequence[Any], inputs: list[Tensor], outputs: list[Tensor]
-) -> list[Tensor]:
-    """A tensor for each read and each write."""
+def moves_data(func: Any) -> bool:
+    name = func.overloadpacket.__name__
+    is_view = func.is_view or torch.Tag.inplace_view in func.tags
+    return not (is_view or func.namespace == "prim" or name.startswith(_NO_TRAFFIC))
+
+
+def traffic(func: Any, args: Sequence[Any], result: Any) -> tuple[int, int]:
+    """The bytes that a call must read, and those that it must write."""
+    name, read, written = func.overloadpacket.__name__, _tensors(args), _tensors(result)
     if name.startswith("nll_loss"):  # It reads only one element of each row.
-        return outputs
-    if name in _BLIND:
-        return inputs[1:] + outputs
-    if not outputs:  # An operator that writes in place need not return what it wrote.
+        read = []
+    elif name in _BLIND:
+        read = read[1:]
+    elif name in _PICKING:
+        read = read[1:] + written
+    elif not written:  # An operator that writes in place need not return what it wrote.
         pairs = zip(func._schema.arguments, args, strict=False)
-        outputs = _tensors([x for it, x in pairs if it.alias_info and it.alias_info.is_write])
-    return inputs + outputs
+        written = _tensors([x for it, x in pairs if it.alias_info and it.alias_info.is_write])
+    return sum(map(_distinct_bytes, read)), sum(x.nbytes for x in written)
+
+
+def _distinct_bytes(x: Tensor) -> int:
+    """An expanded axis is read once."""
+    sizes = [size for axis, size in enumerate(x.shape) if x.stride(axis) or not size]
+    return x.itemsize * math.prod(sizes)

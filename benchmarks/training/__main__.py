@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from ..cpu.machine import hardware
-from ..modelled.pages import DOCS, README, fill, markdown
+from ..modelled.pages import DOCS, fill, markdown
+from ..models.fakes import QWEN3_06B, QWEN3_8B
 from . import counts, measured
 
 # The arguments of `patch`, for each column.
@@ -29,10 +30,10 @@ def _gib(sizes: Iterable[int]) -> list[str]:
 
 def _counted() -> str:
     peaks = [
-        counts.step(counts.QWEN3_8B, way, adapters=torch.bfloat16, checkpoints=True).peak_bytes
+        counts.step(QWEN3_8B, way, adapters=torch.bfloat16, checkpoints=True).peak_bytes
         for way in _WAYS.values()
     ]
-    whole = [counts.step(counts.QWEN3_06B, way) for way in _WAYS.values()]
+    whole = [counts.step(QWEN3_06B, way) for way in _WAYS.values()]
     trl = [counts.trl_head(way) for way in _WAYS.values()]
     rows = [
         ["Qwen3-8B, LoRA, checkpointing: peak above the weights", *_gib(peaks)],
@@ -46,7 +47,7 @@ def _counted() -> str:
 def _adapters() -> str:
     dtypes = {"float32, under autocast": torch.float32, "bfloat16": torch.bfloat16}
     without, *steps = [
-        counts.step(counts.QWEN3_8B, {}, adapters=dtype) for dtype in (None, *dtypes.values())
+        counts.step(QWEN3_8B, {}, adapters=dtype) for dtype in (None, *dtypes.values())
     ]
     rest = without.bytes - without.gradient_sum_bytes
     own = [step.bytes - step.gradient_sum_bytes - rest for step in steps]
@@ -99,9 +100,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.only:
         print(table := _TABLES[name](), end="\n\n", flush=True)
-        pages = [DOCS / "training.md", *[README] * (name == "counted")]
-        for page in pages if arguments.write_docs else ():
-            fill(page, {name: table})
+        if arguments.write_docs:
+            fill(DOCS / "training.md", {name: table})
 
 
 if __name__ == "__main__":

@@ -18,8 +18,11 @@ def alone(depth: int, vocabulary: int, dtype: torch.dtype) -> Any:
 
 
 def under_trl(depth: int, vocabulary: int, dtype: torch.dtype) -> Any:
+    return with_trl_head(alone(depth, vocabulary, dtype))
+
+
+def with_trl_head(model: Any) -> Any:
     """With what SFTTrainer asks for."""
-    model = alone(depth, vocabulary, dtype)
     add_fused_lm_head(model, outputs=("log_probs", "entropy", "is_top1"))
     return model
 
