@@ -1,5 +1,5 @@
 # Whole models under `patch`. See docs/models.md.
-.PHONY: test-families test-pretrained bench-training bench-models
+.PHONY: test-families test-pretrained bench-training bench-models bench-step
 
 test-families: setup-dev
 	$(PYTEST) --quiet tests/integrations/every_family.py
@@ -11,6 +11,9 @@ test-pretrained: setup-dev
 
 bench-training: setup-dev
 	$(PYTHON) -m benchmarks.training --write-docs
+
+bench-step: setup-dev
+	$(PYTHON) -m benchmarks.step --write-docs
 
 bench-models: setup-dev
 	$(PYTHON) -m benchmarks.models --write-docs

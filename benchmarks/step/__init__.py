@@ -1,0 +1,1 @@
+"""How long a whole step takes, as an estimate: `python -m benchmarks.step`."""
