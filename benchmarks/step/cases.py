@@ -17,7 +17,7 @@ _SMALL = Training(QWEN3_06B, TOKENS)
 STEPS: dict[str, Step] = {
     "Qwen3-8B, TRL's SFT, checkpointing": _LARGE_SFT,
     "Qwen3-0.6B, TRL's SFT, checkpointing": _SMALL_SFT,
-    "Qwen3-0.6B, Transformers' loss": _SMALL,
+    "Qwen3-0.6B, Transformers' loss, no checkpointing": _SMALL,
     "Qwen3-8B, decoding 32 sequences of 1024": Decoding(QWEN3_8B, batch=32, cached=1024),
 }
 WAYS: dict[str, Way] = {"Plain": plain, "torch_npu's operators": vendor.fused, "`patch`": patched}

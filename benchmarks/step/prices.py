@@ -14,10 +14,9 @@ from ascend_kernels.simulator import copy_us
 from ..hardware import accuracy
 from ..models.usage import ATTENTION, PRODUCTS
 from . import vendor
-from .fits import ELEMENTWISE, FITS, NORM, PRODUCT, SWIGLU, Fit, Work
+from .fits import CHIP, ELEMENTWISE, FITS, NORM, PRODUCT, SWIGLU, Fit, Work
 from .trace import Call, Layout
 
-MODELLED_CHIP = "910B4"
 # Each of these two rests on one shape that msopmodeling has, and that timings.csv has not.
 ATTENTION_TFLOPS = 106
 # Two squares of 4096 took 837 µs on a 910B1's 24 cores at 1.85 GHz. This chip has 20 at 1.65.
@@ -67,7 +66,7 @@ def _fitted(kind: str, fit: Fit, work: Work) -> Cost:
 def _at_best(kind: str, call: Call) -> Cost:
     """For what nobody measured. No kernel of ours can beat the model's plain copy."""
     cost = _fitted(kind, ELEMENTWISE, Work(call.bytes_moved))
-    floor_us = copy_us(MODELLED_CHIP, call.bytes_read, call.bytes_written)
+    floor_us = copy_us(CHIP, call.bytes_read, call.bytes_written)
     return cost._replace(us=min(cost.us, floor_us))
 
 
@@ -98,14 +97,14 @@ def _attention(call: Call) -> Cost:
 
 
 def _modelled(kind: str, call: Call) -> tuple[Cost, ...]:
-    with ascend_kernels.simulate(MODELLED_CHIP, timing_only=True) as run:
+    with ascend_kernels.simulate(CHIP, timing_only=True) as run:
         call.operator(*map(_argument, call.args))
     sizes = [launch.bytes_read + launch.bytes_written for launch in run.launches]
     # A kernel must not look quick because it skipped work for want of real values.
     if sum(sizes) < 0.95 * call.bytes_moved:
         raise RuntimeError(f"{call.name} moved {sum(sizes)} of its {call.bytes_moved} bytes")
     launches = [
-        Cost(kind, launch.sustained_us, "timing model", accuracy.margin(MODELLED_CHIP, size))
+        Cost(kind, launch.sustained_us, "timing model", accuracy.margin(CHIP, size))
         for launch, size in zip(run.launches, sizes, strict=True)
     ]
     copies = [Work(copy.bytes_read + copy.bytes_written) for copy in run.copies]

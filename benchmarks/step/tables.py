@@ -11,7 +11,7 @@ from . import vendor
 from .cases import STEPS, VARIATIONS, WAYS
 from .estimate import Estimate, estimate, speedup
 from .fits import CHIP, FITS
-from .prices import ATTENTION_TFLOPS, FLOAT32_TFLOPS, MODELLED_CHIP
+from .prices import ATTENTION_TFLOPS, FLOAT32_TFLOPS
 from .steps import Step, patched
 from .trace import HEAD, LAYERS
 
@@ -71,7 +71,7 @@ def costs() -> str:
     rows.append(["Attention", f"{ATTENTION_TFLOPS} TFLOPS, or else its bytes", "1 / 0", ""])
     headers = "Shapes fitted / held out", "Held-out error: median / ninetieth percentile"
     table = markdown(rows, "Operator", "µs", *headers)
-    return f"{table}\n\nOur kernels are modelled. {accuracy.caveat([MODELLED_CHIP])}"
+    return f"{table}\n\nOur kernels are modelled. {accuracy.caveat([CHIP])}"
 
 
 def profile(title: str, *, by_operator: bool) -> str:
