@@ -1,6 +1,7 @@
 // Chooses the tile that finishes a two-dimensional problem soonest.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "op_host/platform.h"
@@ -35,6 +36,14 @@ struct TileShape {
 // What each further core adds to a launch.
 inline double CoreStartCycles(const Platform& platform) {
   return platform.arch == Arch::k950 ? 18 : 80;
+}
+
+// The whole cost of starting `cores` cores: how much later the last of them begins than a core that
+// runs alone. Before the 950, they also take turns to fetch the kernel's code, which holds up all.
+inline double StartCycles(int64_t cores, const Platform& platform) {
+  const double others = cores - 1;
+  const double fetch = platform.arch == Arch::k950 ? 0 : 360;
+  return others * CoreStartCycles(platform) + fetch * std::sqrt(others * std::sqrt(others));
 }
 
 // Small problems get one tile each on as many cores as are worth starting. Large ones get equal
