@@ -3,31 +3,53 @@
 from __future__ import annotations
 
 import bisect
+import statistics
 from collections.abc import Iterable
 
-_MEASURED_CHIP = "910B4-1"
+from . import predictions
+from .predictions import Prediction
+
+BANDS = ("under 1 MB", "from 1 to 30 MB", "above 30 MB")
+_BAND_ENDS = (1e6, 30e6)
 _UNVALIDATED = {"310P", "910B4", "950"}
-_BAND_ENDS_MB = (1, 30)
-# The model's median errors on the vendor's RmsNorm, AddRmsNorm and SwiGlu, for each band of sizes.
-_ERRORS = {_MEASURED_CHIP: (0.31, 0.29, 0.12)}
 
 
-def margin(chip: str, bytes_moved: int) -> float:
-    """The model's held-out median error on a kernel of this size, as a fraction.
+def band_of(bytes_moved: int) -> str:
+    return BANDS[bisect.bisect(_BAND_ENDS, bytes_moved)]
 
-    A chip without measurements is given the error of the one that has them.
-    """
-    errors = _ERRORS.get(chip, _ERRORS[_MEASURED_CHIP])
-    return errors[bisect.bisect(_BAND_ENDS_MB, bytes_moved / 1e6)]
+
+def within(band: str, every: Iterable[Prediction]) -> list[Prediction]:
+    return [each for each in every if band_of(each.measured.bytes_moved) == band]
+
+
+def held_out(every: Iterable[Prediction]) -> list[Prediction]:
+    return [each for each in every if each.measured.is_held_out]
+
+
+def median_error(chosen: Iterable[Prediction]) -> float:
+    return statistics.median(abs(each.error) for each in chosen)
+
+
+def bias(chosen: Iterable[Prediction]) -> float:
+    """Negative if the model is too fast."""
+    return statistics.median(each.error for each in chosen)
+
+
+def _error_in(band: str) -> float:
+    return median_error(within(band, held_out(predictions.of_vendor_kernels())))
+
+
+def margin(bytes_moved: int) -> float:
+    """The model's median error on the vendor's held-out shapes of this size, as a fraction."""
+    return _error_in(band_of(bytes_moved))
 
 
 def caveat(chips: Iterable[str]) -> str:
     """What must stand beside a table of times that are modelled on these chips."""
-    (small, medium, large), (low, high) = _ERRORS[_MEASURED_CHIP], _BAND_ENDS_MB
+    small, medium, large = (f"{_error_in(band):.0%} {band}" for band in BANDS)
     text = (
-        f"On held-out shapes measured on a {_MEASURED_CHIP}, the model's median error is "
-        f"{small:.0%} under {low} MB, {medium:.0%} up to {high} MB and {large:.0%} above, "
-        "so a margin within that is parity."
+        f"On held-out shapes that Huawei measured, the model's median error is {small}, {medium} "
+        f"and {large}. A margin within that is parity."
     )
     unvalidated = ", ".join(sorted(_UNVALIDATED.intersection(chips)))
     return f"{text} Times for the {unvalidated} are unvalidated." if unvalidated else text

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from ..hardware import predictions
+from ..hardware import report as profiles
 from ..hardware.measurements import Measurement
 from . import manual, measured, outcomes, pages, tables, vendor
 from .calibration import report
@@ -18,10 +20,14 @@ from .cases import CASES, Case
 
 def _calibrate(rows: Sequence[Row], write_docs: bool) -> None:
     comparisons = [report.compare(row) for row in tqdm(rows, leave=False, disable=None)]
-    table, summary = report.table(comparisons), report.summary(comparisons)
-    print(f"{table}\n\n{summary}")
+    summaries = {"examples": report.summary(comparisons)}
+    print(f"{report.table(comparisons)}\n\n{summaries['examples']}")
+    if rows == ROWS:
+        vendors, adds = predictions.of_vendor_kernels(), predictions.of_plain_add()
+        summaries["profiles"] = profiles.summary(vendors, adds)
+        print(f"\n{profiles.table([*vendors, *adds])}\n\n{summaries['profiles']}")
     if write_docs:
-        pages.fill(pages.DOCS / "timing-model.md", {"calibration": table})
+        pages.fill(pages.DOCS / "timing-model.md", summaries)
 
 
 def _benchmark(measurements: Sequence[Measurement], cases: Sequence[Case]) -> None:

@@ -36,7 +36,7 @@ class Comparison:
     @property
     def speedup(self) -> Speedup:
         vendor = self.vendor
-        return Speedup(vendor.median_us / self.ours.sustained_us, vendor.chip, vendor.bytes_moved)
+        return Speedup(vendor.median_us / self.ours.sustained_us, vendor.bytes_moved)
 
 
 def name(vendor: Measurement) -> str:

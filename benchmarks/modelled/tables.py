@@ -24,7 +24,7 @@ def shape(sizes: Iterable[int]) -> str:
 def _speedup(outcome: Outcome) -> str:
     if outcome.speedup is None:
         return ABSENT
-    return str(Speedup(outcome.speedup, outcome.case.chip, sum(outcome.bytes_moved)))
+    return str(Speedup(outcome.speedup, sum(outcome.bytes_moved)))
 
 
 _COLUMNS: dict[str, Callable[[Outcome], str]] = {

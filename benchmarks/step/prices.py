@@ -104,7 +104,7 @@ def _modelled(kind: str, call: Call) -> tuple[Cost, ...]:
     if sum(sizes) < 0.95 * call.bytes_moved:
         raise RuntimeError(f"{call.name} moved {sum(sizes)} of its {call.bytes_moved} bytes")
     launches = [
-        Cost(kind, launch.sustained_us, "timing model", accuracy.margin(CHIP, size))
+        Cost(kind, launch.sustained_us, "timing model", accuracy.margin(size))
         for launch, size in zip(run.launches, sizes, strict=True)
     ]
     copies = [Work(copy.bytes_read + copy.bytes_written) for copy in run.copies]

@@ -12,7 +12,9 @@ from ascend_kernels.simulator import SimulatorError, compile_kernels
 
 pytestmark = pytest.mark.slow
 
-NONE, DIVIDE, READ, WRITE, RECURSE, LARGE_ARRAY, TRAP, SPIN, SPIN_ON_CALLS = range(9)
+NONE, DIVIDE, READ, WRITE, RECURSE, LARGE_ARRAY, TRAP, SPIN, SPIN_ON_CALLS, RECURSE_ON_CALLS = (
+    range(10)
+)
 CRASHES = {
     "wild read": (READ, 2**44, "it follows a pointer that is in no tensor"),
     "wild write": (WRITE, 2**44, "it writes to address 0x.* in no tensor"),
@@ -41,11 +43,17 @@ def run(compiled):
 @pytest.mark.parametrize("crash", CRASHES)
 def test_a_crash_is_an_error_each_time(run, crash, meet):
     kind, value, problem = CRASHES[crash]
-    place = "after SyncAll at .*crashes.asc:15" if meet else "before its first Ascend C call"
+    place = "after SyncAll at .*crashes.asc:27" if meet else "before its first Ascend C call"
     for _ in range(2):
         with pytest.raises(SimulatorError, match=f"kernel crash, core 2, {place}: {problem}"):
             run(kind, value, meet=meet)
     assert run(WRITE, 7, meet=meet).tolist() == [0] * 7 + [7]
+
+
+def test_a_stack_that_runs_out_inside_a_call_leaves_the_allocator_working(run):
+    for _ in range(8):
+        with pytest.raises(SimulatorError, match="it overflows its stack"):
+            run(RECURSE_ON_CALLS, -1)
 
 
 def test_a_wild_write_is_stopped_before_it_lands(run):

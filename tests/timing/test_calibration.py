@@ -1,21 +1,43 @@
-"""The model stays within its aim of the published task and vector times."""
+"""The model stays near the times that Huawei has published."""
 
 import pytest
+from benchmarks.hardware import accuracy, predictions
+from benchmarks.hardware.measurements import measurements
 from benchmarks.modelled.calibration.published import ROWS
 from benchmarks.modelled.calibration.report import compare
 
 pytestmark = pytest.mark.slow
 
-# The vector times that docs/timing-model.md lists as missed. No task time is.
-MISSED = {
-    "950 x1: GELU on queues, 8 calls and barriers",
-    "950 x1: softmax, masked, two rows at once",
+# These vector times are beyond their aim, for no known cause. They may get better, but not worse.
+LIMITS = {
+    "950 x1: GELU on queues, 8 calls and barriers": 0.17,
+    "950 x1: softmax, masked, two rows at once": 0.17,
 }
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 def test_modelled_time_is_near_the_published(row):
     comparison = compare(row)
-    assert all(abs(error) <= row.aim for error in comparison.errors(["task"]))
-    for error in comparison.errors(["vector"]):
-        assert row.aim < abs(error) < 0.17 if row.name in MISSED else abs(error) <= row.aim
+    for figure, bound in ("task", row.aim), ("vector", LIMITS.get(row.name, row.aim)):
+        assert all(abs(error) <= bound for error in comparison.errors([figure])), figure
+
+
+def test_a_plain_add_is_near_the_held_out_profiles():
+    assert accuracy.median_error(accuracy.held_out(predictions.of_plain_add())) <= 0.2
+
+
+def test_every_second_shape_of_an_operator_is_held_out():
+    shapes = measurements("AddRmsNorm")
+    assert [each.inputs[0][0] for each in shapes] == [8, 16, 45, 4096, 3585]
+    assert [each.is_held_out for each in shapes] == [False, True, False, True, False]
+
+
+def test_the_margin_is_the_median_error_of_held_out_shapes_of_that_size(monkeypatch):
+    errors = {True: iter([-0.5, 0.1, 0.2] + 9 * [0.7]), False: iter(15 * [3])}
+    largest_first = [each.measured for each in reversed(predictions.of_vendor_kernels())]
+    made_up = [
+        predictions.Prediction(each, each.median_us * (1 + next(errors[each.is_held_out])))
+        for each in largest_first
+    ]
+    monkeypatch.setattr(predictions, "of_vendor_kernels", lambda: made_up)
+    assert [accuracy.margin(size) for size in (1, 10**9)] == pytest.approx([0.7, 0.2])

@@ -24,6 +24,7 @@ ENTRIES = [
     "walk",
     "peek",
     "calls",
+    *("called<8>", "called<64>", "called<128>", "inlined<64>"),
 ]
 
 
@@ -141,3 +142,41 @@ def test_the_simulators_own_checks_are_not_charged():
 def test_the_first_scalar_read_of_a_line_waits_for_memory():
     near, far = (launch("peek", tiles(1), step) for step in (15, 16))
     assert far.time_us - near.time_us == approx(0.175 - 30 / CYCLES_PER_US)
+
+
+def fetch_us(name, cores=1):
+    """What the first pass over a kernel's code costs the scalar pipe, beyond a later pass."""
+    none, one, two = (launch(name, passes, cores=cores).pipe_us.scalar for passes in range(3))
+    return (one - none) - (two - one)
+
+
+def test_code_is_fetched_once_and_the_shortest_comes_with_the_launch():
+    assert fetch_us("called<8>") == approx(0, abs=0.005)
+    # Small kernels of Ascend C keep an A3's scalar pipe busy for 1.3 to 2.2 µs, and stall beyond it.
+    assert 2 < fetch_us("called<64>") < 3
+    assert fetch_us("called<128>") - fetch_us("called<64>") == approx(64 * 0.01)
+
+
+def test_a_helper_is_fetched_for_each_call_whatever_the_hosts_compiler_inlines():
+    assert fetch_us("called<64>") == approx(fetch_us("inlined<64>"), abs=0.02)
+
+
+def test_each_core_fetches_the_code_but_a_later_block_finds_it():
+    one = fetch_us("called<64>")
+    assert [fetch_us("called<64>", cores) for cores in (48, 96)] == approx([one, one])
+
+
+@pytest.mark.parametrize(("cores", "measured_us"), [(1, 1.5), (8, 2.8), (40, 7.4)])
+def test_a_small_launch_grows_with_its_cores_as_the_vendors_do(cores, measured_us):
+    x = tiles(1)
+    record = launch("load", x, 0, 0, False, cores=cores)
+    assert 0.75 * measured_us < record.sustained_us < measured_us
+
+
+def test_in_a_stream_a_launch_finds_its_first_bytes_in_l2():
+    def saved_us(tiles_per_core):
+        record = launch("load", tiles(48 * tiles_per_core), tiles_per_core, 1, False, cores=48)
+        return record.time_us - record.sustained_us
+
+    assert 0 < saved_us(2) < saved_us(6) < saved_us(20)
+    assert saved_us(100) == approx(saved_us(20), rel=0.1)

@@ -30,7 +30,7 @@ def test_table_has_a_row_for_each_distinct_launch(run):
     assert "Modelled" in title
     assert f"{sum(launch.sustained_us for launch in run.launches):.2f} µs" in title
     erf, add_relu, exponential = (row.split() for row in rows)
-    assert (erf[:2], erf[4]) == (["erf", "2"], "launch")
+    assert (erf[:2], erf[4]) == (["erf", "2"], "scalar")
     assert (exponential[:2], exponential[4]) == (["exponential", "1"], "vector")
 
     launch = run.launches[2]

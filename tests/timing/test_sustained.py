@@ -57,7 +57,7 @@ def test_write_back_hides_behind_vector_work():
 def test_a_plain_copy_takes_its_bytes_at_the_published_rate_and_a_launch():
     assert copy_us("910B", 2**30, 0) == approx(2**30 / 1.49e6, rel=0.04)
     assert copy_us("910B", 2**29, 2**29) > copy_us("910B", 2**30, 0)
-    assert 1.7 <= copy_us("910B", 0, 0) < copy_us("910B", 4096, 4096) < 2.3
+    assert 1.1 <= copy_us("910B", 0, 0) < copy_us("910B", 4096, 4096) < 1.7
     with pytest.raises(ValueError, match="negative"):
         copy_us("910B", -1, 0)
 

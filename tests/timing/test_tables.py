@@ -27,8 +27,8 @@ def comparisons():
     ],
 )
 def test_parity_is_within_the_models_error_or_five_percent(monkeypatch, error, ours_us, text):
-    monkeypatch.setattr(parity, "margin", lambda chip, bytes_moved: error)
-    assert str(parity.Speedup(100 / ours_us, "910B", 1)) == text
+    monkeypatch.setattr(parity, "margin", lambda bytes_moved: error)
+    assert str(parity.Speedup(100 / ours_us, 1)) == text
 
 
 def test_our_kernels_write_all_that_the_measured_ones_do(comparisons):

@@ -4,6 +4,13 @@ They are from the READMEs of cann/asc-devkit 9.1, under examples/01_simd_cpp_api
 the empty kernel's are from simd_simt_grid_dim_config, under examples/05_simd_simt_hybrid. The
 rows on queues are from cann/cann-samples (vector_function and rms_norm_quant_story), and so are
 the axpy and the column sums (simd_vf_story), which come from Huawei's cycle-level simulator.
+
+Some rows differ from their originals. The 950's Add with two buffers has tiles of 21,120, not
+21,760, to stay out of the UB that the simulator reserves. Its re-layout is a `Copy` here and a
+register loop there. Unrolling is invisible to the model, so those rows repeat their plain twins.
+The GELU beside a matmul runs without the matmul, and only its vector time is compared. A stand-alone
+GELU on the 910B is left out, since its source is not given. If that is the kernel of 8 calls, its
+published vector time of 236.5 µs is 30% above the model's.
 """
 
 from __future__ import annotations

@@ -107,6 +107,7 @@ struct Core {
   Agent issued = Agent::kS;
   uint32_t uncharged_blocks = 0;  // Of kernel code, since its last call or comparison.
   uint32_t blocks = 0;
+  uintptr_t first_frame = 0;   // The one that called the kernel.
   uintptr_t latest_frame = 0;  // Where its stack ended when the latest block began.
   std::exception_ptr failure;  // Of a destructor, which could not throw it.
 

@@ -80,9 +80,7 @@ class FaultHandlers {
 std::string DescribeFault(const Guard& stopped, const Core& core) {
   if (stopped.signal == SIGFPE) return "it divides an integer by zero, or the least one by -1";
   if (stopped.signal == SIGILL) return "it reaches a trap, or code whose behaviour is undefined";
-  if (core.latest_frame - stopped.fault_address < Fiber::kStackBytes) {
-    return "it overflows its stack, by recursion or with a large local array";
-  }
+  if (core.latest_frame - stopped.fault_address < Fiber::kStackBytes) return kStackOverflow;
   return "it follows a pointer that is in no tensor";
 }
 

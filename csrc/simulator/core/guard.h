@@ -7,6 +7,9 @@
 
 namespace ascend_kernels::sim {
 
+inline constexpr char kStackOverflow[] =
+    "it overflows its stack, by recursion or with a large local array";
+
 // Runs the cores on a stack of their own. If one crashes, or the interrupt check throws, that stack
 // is dropped without being unwound and this throws. So the frames on it must own nothing.
 void RunGuarded(Closure cores);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "csrc/simulator/core/core.h"
+#include "csrc/simulator/core/fiber.h"
 #include "csrc/simulator/core/guard.h"
 
 namespace ascend_kernels::sim {
@@ -13,6 +14,8 @@ namespace {
 // More than any call's own header code has.
 constexpr uint32_t kMostUnchargedBlocks = 64;
 constexpr uint32_t kBlocksBetweenPolls = 4096;
+// The rest is for the simulator's own calls. One that ran out inside malloc would keep its lock.
+constexpr uintptr_t kKernelStackBytes = Fiber::kStackBytes - 128 * 1024;
 
 template <typename T>
 uint64_t BitsOf(T value) {
@@ -36,6 +39,7 @@ void OnBlock() {
   Core* core = running_core;
   if (core == nullptr) return;
   core->latest_frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (core->first_frame - core->latest_frame > kKernelStackBytes) Abandon(kStackOverflow);
   if (++core->blocks % kBlocksBetweenPolls == 0) PollGuard();
   if (core->scope.open) return;
   if (++core->uncharged_blocks > kMostUnchargedBlocks) core->recorder->Branch();

@@ -137,7 +137,8 @@ void Launch::SwitchTo(Turn& turn) {
 }
 
 void Launch::RunKernel(Turn& turn) {
-  turn.core->recorder->StartKernel(__builtin_frame_address(0));
+  turn.core->first_frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  turn.core->recorder->StartKernel(turn.core->first_frame);
   kernel_();
   turn.core->Finish();
   polling.watchdog.NoteProgress();

@@ -51,7 +51,7 @@ ChipModel Ascend910B() {
   chip.fetch.slow_places = 17;
   chip.fetch.slow_ns = 145;
   chip.fetch.later_ns = 10;  // Assumed: one load from memory for each further line.
-  chip.fetch.crowd_ns = 205;
+  chip.fetch.crowd_ns = 240;
 
   chip.copy.copy_cycles = 21;
   chip.copy.burst_cycles = 4;
@@ -97,8 +97,8 @@ ChipModel AscendA3() {
 ChipModel Ascend910B4_1() {
   ChipModel chip = Ascend910B();
   SetCores(chip, 40, 1.65);
-  chip.copy.miss_latency_ns = 600;
-  chip.memory.memory_bytes_per_ns = 1340;
+  chip.memory.memory_bytes_per_ns = 1380;
+  chip.memory.idle_efficiency = 0.55;
   chip.memory.l2_bytes_per_ns = 4000;
   return chip;
 }

@@ -139,7 +139,7 @@ struct CoreRecorder::State {
   double steps_appended = 0, vector_cycles = 0;
 };
 
-void CoreRecorder::StartKernel(const void* frame) { state_->code.StartAt(frame); }
+void CoreRecorder::StartKernel(uintptr_t frame) { state_->code.StartAt(frame); }
 
 void CoreRecorder::Vector(const VectorInstruction& instruction) {
   const VectorModel& model = state_->chip.vector;

@@ -97,7 +97,7 @@ class __attribute__((visibility("default"))) CoreRecorder {
   explicit CoreRecorder(State* state) : state_(state) {}
 
   // Takes the frame from which the kernel is called. Its code is then charged for being fetched.
-  void StartKernel(const void* frame);
+  void StartKernel(uintptr_t frame);
 
   void Vector(const VectorInstruction& instruction);
   void Load(const Transfer& transfer);

@@ -13,14 +13,16 @@ namespace ascend_kernels::timing {
 class VisitedCode {
  public:
   // Calls from this frame outwards are no part of the kernel.
-  void StartAt(const void* frame) { outermost_ = reinterpret_cast<uintptr_t>(frame); }
+  void StartAt(uintptr_t frame) { outermost_ = frame; }
 
   // True if the caller is at a place that the core has not reached before.
   __attribute__((always_inline)) bool IsAtNewPlace() {
     uint64_t place = 0;
     auto* frame = static_cast<const Frame*>(__builtin_frame_address(0));
     // Code that keeps no frame pointer breaks the chain, so each link must stay within the stack.
-    for (uintptr_t inner = 0; IsBetween(inner, frame); frame = frame->caller) {
+    uintptr_t inner = 0;
+    for (int depth = 0; depth < kDeepest && IsBetween(inner, frame);
+         ++depth, frame = frame->caller) {
       place = (place + frame->return_address) * kMixer;
       place ^= place >> 32;
       inner = reinterpret_cast<uintptr_t>(frame);
@@ -39,6 +41,7 @@ class VisitedCode {
     const Frame* caller;
     uint64_t return_address;
   };
+  static constexpr int kDeepest = 64;  // Only a recursion goes deeper, and it has no new code.
   static constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
 
   bool IsBetween(uintptr_t inner, const Frame* frame) const {
