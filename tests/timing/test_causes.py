@@ -152,7 +152,7 @@ def fetch_us(name, cores=1):
 
 def test_code_is_fetched_once_and_the_shortest_comes_with_the_launch():
     assert fetch_us("called<8>") == approx(0, abs=0.005)
-    # Small kernels of Ascend C keep an A3's scalar pipe busy for 1.3 to 2.2 µs, and stall beyond it.
+    # On one core, the vendor's kernels in Ascend C take 2 to 3 µs longer than its plain Add.
     assert 2 < fetch_us("called<64>") < 3
     assert fetch_us("called<128>") - fetch_us("called<64>") == approx(64 * 0.01)
 

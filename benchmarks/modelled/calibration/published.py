@@ -8,7 +8,7 @@ the axpy and the column sums (simd_vf_story), which come from Huawei's cycle-lev
 Some rows differ from their originals. The 950's Add with two buffers has tiles of 21,120, not
 21,760, to stay out of the UB that the simulator reserves. Its re-layout is a `Copy` here and a
 register loop there. Unrolling is invisible to the model, so those rows repeat their plain twins.
-The GELU beside a matmul runs without the matmul, and only its vector time is compared. A stand-alone
+The GELU beside a matmul runs without the matmul, and only its vector time is compared. A lone
 GELU on the 910B is left out, since its source is not given. If that is the kernel of 8 calls, its
 published vector time of 236.5 µs is 30% above the model's.
 """
