@@ -36,11 +36,12 @@ def bias(chosen: Iterable[Prediction]) -> float:
 
 
 def _error_in(band: str) -> float:
-    return median_error(within(band, held_out(predictions.of_vendor_kernels())))
+    unseen = held_out(predictions.of_fitted_kernels()), predictions.of_blind_kernels()
+    return max(median_error(within(band, each)) for each in unseen)
 
 
 def margin(bytes_moved: int) -> float:
-    """The model's median error on the vendor's held-out shapes of this size, as a fraction."""
+    """The model's median error at this size: on held-out shapes, or on blind ones if larger."""
     return _error_in(band_of(bytes_moved))
 
 
@@ -48,8 +49,8 @@ def caveat(chips: Iterable[str]) -> str:
     """What must stand beside a table of times that are modelled on these chips."""
     small, medium, large = (f"{_error_in(band):.0%} {band}" for band in BANDS)
     text = (
-        f"On held-out shapes that Huawei measured, the model's median error is {small}, {medium} "
-        f"and {large}. A margin within that is parity."
+        f"On measured shapes that it was not fitted to, the model's median error is {small}, "
+        f"{medium} and {large}. A margin within that is parity."
     )
     unvalidated = ", ".join(sorted(_UNVALIDATED.intersection(chips)))
     return f"{text} Times for the {unvalidated} are unvalidated." if unvalidated else text

@@ -1,6 +1,6 @@
 """The model's times for the shapes that Huawei measured.
 
-`modelled.csv` has those of ops-nn's kernels, which this project does not build.
+`modelled.csv` has those of the vendor's kernels, which this project does not build.
 docs/timing-model.md says how they were run; run them again after any change to the model.
 """
 
@@ -19,6 +19,15 @@ from ascend_kernels.simulator import Kernel, compile_kernels
 from .measurements import Measurement, measurements
 
 _BLOCK_BYTES = 32
+_FITTED = ("RmsNorm", "AddRmsNorm", "SwiGlu")
+# These were first run when the model was fixed, so none of their shapes played a part in it.
+_BLIND = (
+    "DynamicQuant",
+    "AscendQuantV2",
+    "MoeGatingTopK",
+    "RotaryPositionEmbedding",
+    "InterleaveRope",
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +40,22 @@ class Prediction:
         return self.modelled_us / self.measured.median_us - 1
 
 
+def of_fitted_kernels() -> list[Prediction]:
+    return _recorded(*_FITTED)
+
+
+def of_blind_kernels() -> list[Prediction]:
+    return _recorded(*_BLIND)
+
+
 @functools.cache
-def of_vendor_kernels() -> list[Prediction]:
+def _recorded(*operators: str) -> list[Prediction]:
     with Path(__file__).with_name("modelled.csv").open(encoding="utf-8", newline="") as file:
         _, *lines = csv.reader(file)
     times = {(chip, operator, shape): float(us) for chip, operator, shape, us in lines}
     return [
         Prediction(each, times[each.chip, each.operator, "x".join(map(str, each.inputs[0]))])
-        for each in measurements("RmsNorm", "AddRmsNorm", "SwiGlu")
+        for each in measurements(*operators)
     ]
 
 

@@ -10,14 +10,14 @@ from . import accuracy
 from .predictions import Prediction
 
 
-def table(every: Sequence[Prediction]) -> str:
+def table(fitted: Sequence[Prediction], blind: Sequence[Prediction]) -> str:
     rows = [
         (
             *(it.operator, it.chip, it.dtypes[0], "; ".join(map(shape, it.inputs)), it.cores),
-            "held out" if it.is_held_out else "fitted",
+            "blind" if each in blind else "held out" if it.is_held_out else "fitted",
             *(f"{it.median_us:.2f}", f"{each.modelled_us:.2f}", f"{each.error:+.0%}"),
         )
-        for each in every
+        for each in (*fitted, *blind)
         for it in [each.measured]
     ]
     headers = "Operator", "Chip", "Type", "Inputs", "Cores", "Use"
@@ -30,15 +30,20 @@ def _figures(chosen: Sequence[Prediction]) -> list[str]:
     return [str(len(chosen)), f"{error:.0%}", f"{bias:+.0%}", f"{worst:+.0%}"]
 
 
-def summary(vendors: Sequence[Prediction], adds: Sequence[Prediction]) -> str:
+def _by_band(name: str, every: Sequence[Prediction]) -> dict[str, Sequence[Prediction]]:
+    bands = {f"{name}, {band}": accuracy.within(band, every) for band in accuracy.BANDS}
+    return {name: every, **bands}
+
+
+def summary(
+    kernels: Sequence[Prediction], adds: Sequence[Prediction], blind: Sequence[Prediction]
+) -> str:
     groups = {
-        "RmsNorm, AddRmsNorm and SwiGlu": vendors,
-        **{f"Those {band}": accuracy.within(band, vendors) for band in accuracy.BANDS},
-        "A plain add, for Add and Mul": adds,
+        "The three kernels, fitted": [each for each in kernels if not each.measured.is_held_out],
+        **_by_band("Held out", accuracy.held_out(kernels)),
+        "A plain add, fitted": [each for each in adds if not each.measured.is_held_out],
+        "A plain add, held out": accuracy.held_out(adds),
+        **_by_band("Blind", blind),
     }
-    rows = []
-    for name, group in groups.items():
-        fitted = [each for each in group if not each.measured.is_held_out]
-        pairs = zip(_figures(accuracy.held_out(group)), _figures(fitted), strict=True)
-        rows.append([name, *(f"{held} ({fit})" for held, fit in pairs)])
-    return markdown(rows, "Held out (fitted)", "Shapes", "Median error", "Bias", "Worst")
+    rows = [[name, *_figures(group)] for name, group in groups.items()]
+    return markdown(rows, "Modelled against measured", "Shapes", "Median error", "Bias", "Worst")

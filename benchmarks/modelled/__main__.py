@@ -23,9 +23,10 @@ def _calibrate(rows: Sequence[Row], write_docs: bool) -> None:
     summaries = {"examples": report.summary(comparisons)}
     print(f"{report.table(comparisons)}\n\n{summaries['examples']}")
     if rows == ROWS:
-        vendors, adds = predictions.of_vendor_kernels(), predictions.of_plain_add()
-        summaries["profiles"] = profiles.summary(vendors, adds)
-        print(f"\n{profiles.table([*vendors, *adds])}\n\n{summaries['profiles']}")
+        kernels, adds = predictions.of_fitted_kernels(), predictions.of_plain_add()
+        blind = predictions.of_blind_kernels()
+        summaries["profiles"] = profiles.summary(kernels, adds, blind)
+        print(f"\n{profiles.table([*kernels, *adds], blind)}\n\n{summaries['profiles']}")
     if write_docs:
         pages.fill(pages.DOCS / "timing-model.md", summaries)
 

@@ -155,7 +155,7 @@ def test_a_wrong_cann_path_is_named(machine):
 @pytest.mark.parametrize(
     ("family", "names"),
     [
-        ("910B", "910B 910b 910B3 Ascend910B1 Ascend910B2C Ascend910B4-1 Ascend910_9382"),
+        ("910B", "910B 910b A3 910B3 Ascend910B1 Ascend910B2C Ascend910B4-1 Ascend910_9382"),
         ("950", "950 Ascend950PR_9599 Ascend950DT_95A1"),
         ("310P", "310P Ascend310P1 ascend310p3"),
         (None, "Ascend910B Ascend910A Ascend910ProB Ascend310B4 Ascend310 A100"),

@@ -32,12 +32,14 @@ def test_every_second_shape_of_an_operator_is_held_out():
     assert [each.is_held_out for each in shapes] == [False, True, False, True, False]
 
 
-def test_the_margin_is_the_median_error_of_held_out_shapes_of_that_size(monkeypatch):
-    errors = {True: iter([-0.5, 0.1, 0.2] + 9 * [0.7]), False: iter(15 * [3])}
-    largest_first = [each.measured for each in reversed(predictions.of_vendor_kernels())]
-    made_up = [
-        predictions.Prediction(each, each.median_us * (1 + next(errors[each.is_held_out])))
-        for each in largest_first
-    ]
-    monkeypatch.setattr(predictions, "of_vendor_kernels", lambda: made_up)
-    assert [accuracy.margin(size) for size in (1, 10**9)] == pytest.approx([0.7, 0.2])
+def test_the_margin_is_the_larger_median_error_on_shapes_that_were_not_fitted(monkeypatch):
+    def make_up(name, error_of):
+        made_up = [
+            predictions.Prediction(it, it.median_us * (1 + error_of(it)))
+            for it in (each.measured for each in getattr(predictions, name)())
+        ]
+        monkeypatch.setattr(predictions, name, lambda: made_up)
+
+    make_up("of_fitted_kernels", lambda it: -0.2 if it.is_held_out else 3)
+    make_up("of_blind_kernels", lambda it: 0.3 if it.bytes_moved < 10**6 else 0.1)
+    assert [accuracy.margin(size) for size in (1, 10**9)] == pytest.approx([0.3, 0.2])

@@ -10,7 +10,7 @@ def chip_family(name: str) -> str | None:
     """The key of ARCHITECTURES for a family or SoC name, or None if we have no kernels for it."""
     # The SoC called plainly "Ascend910B" is a first-generation 910, which is another architecture.
     patterns = {
-        "910B": r"910B|(Ascend)?(910B\d|910_93).*",
+        "910B": r"910B|A3|(Ascend)?(910B\d|910_93).*",
         "950": r"(Ascend)?950.*",
         "310P": r"(Ascend)?310P.*",
     }

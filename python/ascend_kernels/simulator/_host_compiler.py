@@ -15,7 +15,7 @@ _FLAGS = (
     *("-fsanitize-coverage=trace-pc,trace-cmp", "-fsanitize=kernel-address"),
     "-fstack-clash-protection",
     # The timing model walks the stack to learn which code is new to a core.
-    *("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
+    *("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-fno-unroll-loops"),
 )
 _STORES_ONLY = ("asan-instrument-reads=0", "asan-instrumentation-with-call-threshold=0")
 _GCC_FLAGS = tuple(f"--param={option}" for option in _STORES_ONLY)

@@ -32,7 +32,8 @@ class Launch:
     """One kernel launch. Its times are modelled, never measured.
 
     `time_us` is the launch alone, on an empty L2. `sustained_us` is what it takes in a stream of
-    kernels, such as a model, where all that it stores must also be written back to memory.
+    kernels, such as a model, where its stores must also be written back to memory, but the first
+    of its inputs are in L2. So it may be longer or shorter than `time_us`.
     """
 
     kernel: str

@@ -50,5 +50,6 @@ def format_run(chip: str, launches: Sequence[Launch], copies: Sequence[Copy], to
     return (
         f"Modelled on the Ascend {chip}, not measured: {total:.2f} µs in all, sustained.{caveat}\n"
         f"{table}\n"
-        "The floor is a plain copy of the same bytes. Alone, a launch leaves its stores in L2."
+        "The floor is a plain copy of the same bytes. "
+        "Alone, a launch finds L2 empty and leaves its stores there."
     )
