@@ -16,6 +16,17 @@ constexpr int64_t kShortestPart = 2048, kShortestPiece = 1024;
 // A column's float32 sum takes at most this many terms in a row, which bounds its error.
 constexpr int64_t kTermsPerBand = 128, kMaxBands = 1024;
 
+// The faster way for one pass over a piece. Calls that go down interleave in UB, so each may have
+// to wait for the one before it. Calls along the rows cost only the scalar unit's time to issue
+// them.
+bool CallsGoDown(const Tiling& t) {
+  constexpr int64_t kDrainCycles = 22, kIssueCycles = 12;
+  const int64_t rows = t.piece_rows, cols = t.piece_cols, calls_a_row = cols % kLanes == 0 ? 1 : 2;
+  const int64_t down_cycles = CeilDiv(cols, kLanes) * (kDrainCycles + rows);
+  return t.pitch <= kWidestStride &&
+         (cols <= kLanes || down_cycles < kIssueCycles * calls_a_row * rows);
+}
+
 // Each Try fixes some more of `t_`, and calls the next.
 class Search {
  public:
@@ -100,6 +111,7 @@ class Search {
     const int64_t piece_bytes = piece_rows * t_.pitch * ElementBytes(problem_.dtype);
     if (piece_rows < t_.tile_rows && piece_bytes % kBlockBytes != 0) return;
     t_.piece_rows = piece_rows, t_.piece_cols = piece_cols;
+    t_.calls_go_down = CallsGoDown(t_);
     t_.keeps_floats = t_.parts == 1 && piece_rows == t_.tile_rows && piece_cols == t_.cols;
     const int64_t terms = t_.sums_columns * t_.tiles * CeilDiv(t_.tile_rows, piece_rows);
     const int64_t waves = std::max<int64_t>(CeilDiv(terms, kTermsPerBand * bands), 1);

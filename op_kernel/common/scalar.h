@@ -19,7 +19,7 @@ __aicore__ inline uint32_t WholeRepeats(uint32_t count) {
 // The length of piece `index` when `total` is cut into pieces of `piece`.
 __aicore__ inline uint32_t PieceLength(int64_t total, uint32_t piece, int64_t index) {
   const int64_t left = total - index * piece;
-  return left < piece ? static_cast<uint32_t>(left) : piece;
+  return static_cast<uint32_t>(left < piece ? left : piece);
 }
 
 template <typename T>

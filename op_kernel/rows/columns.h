@@ -27,11 +27,14 @@ class Column {
     } else if (at_.dtype != DType::kFloat32) {
       // A long row arrives on top of its floats' end. No cast reaches what is still unread.
       const uint32_t lead_bytes = at_.stored.first - at_.floats;
-      for (uint32_t done = 0, count = 0; done < cols; done += count) {
-        count = Smaller(cols - done, (lead_bytes - 2 * done) / kRepeatBytes * kLanes);
+      uint32_t done = 0;
+      do {
+        const uint32_t count =
+            Smaller(cols - done, (lead_bytes - 2 * done) / kRepeatBytes * kLanes);
         WidenFrom(floats[done], at_.stored.first + 2 * done, count);
         VectorBarrier();
-      }
+        done += count;
+      } while (done < cols);
     }
     if (at_.offset != 0.0f) AddOffset(floats, floats, cols);
     VectorBarrier();

@@ -39,7 +39,8 @@ class Compute {
   __aicore__ inline void Conclude(const Step& step) {
     const uint32_t rows = job_.ShapeOf(step).rows;
     if constexpr ((kProgram.functions & kStages) != 0) {
-      if (tiling_.parts > 1) MergeParts(step, {rows, tiling_.results, tiling_.result_pitch});
+      if (tiling_.parts > 1)
+        MergeParts(step, {rows, tiling_.results, tiling_.result_pitch, tiling_.results <= kLanes});
     }
     GatherPicked(step, rows);
     functions_.template OverRows<kMap>(step, rows, AsFloat(tiling_.cols));
@@ -65,7 +66,8 @@ class Compute {
   template <uint32_t kFunction>
   __aicore__ inline void RunOnPieces(const Step& step, const Shape& part) {
     const uint32_t block_pitch = BlockResultsOf(part).pitch;
-    for (Piece piece = {0, 0, part}; piece.row < part.rows;) {
+    Piece piece = {0, 0, part};
+    do {
       piece.shape.rows = Smaller(tiling_.piece_rows, part.rows - piece.row);
       piece.shape.cols = Smaller(tiling_.piece_cols, part.cols - piece.col);
       AttendToPieceColumns<Program, kFunction, true>(job_, step, piece);
@@ -73,7 +75,7 @@ class Compute {
       AttendToPieceColumns<Program, kFunction, false>(job_, step, piece);
       if ((piece.col += piece.shape.cols) == part.cols)
         piece.col = 0, piece.row += piece.shape.rows;
-    }
+    } while (piece.row < part.rows);
   }
 
   template <uint32_t kStage>

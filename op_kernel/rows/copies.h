@@ -13,20 +13,15 @@ class StepCopies {
   // Copies the operands that `functions` read, or write, in as few transfers as the grid allows.
   template <Direction kDirection>
   __aicore__ inline void Operands(const Step& step, uint32_t functions) {
-    const auto& grid = tiling_.grid;
     const Shape shape = job_.ShapeOf(step);
-    for (uint32_t done = 0; done < shape.rows;) {
-      const Position position = job_.Locate(job_.FirstRow(step) + done);
-      const uint32_t left = shape.rows - done;
-      const uint32_t inner = PieceLength(grid.sizes[0] - position.along[0], left, 0);
-      const uint32_t outer = position.along[0] == 0
-                                 ? PieceLength(grid.sizes[1] - position.along[1], left / inner, 0)
-                                 : 1;
-      const Run run{position, job_.first_col + step.col, shape.cols, done, inner, outer};
+    const int64_t first_row = job_.FirstRow(step);
+    Run run{{{first_row}}, job_.first_col + step.col, shape.cols, 0, shape.rows, 1};
+    do {
+      if (tiling_.grid.rank > 1) Shorten(run, first_row + run.row, shape.rows - run.row);
       Elements<kDirection>(run, step, functions);
-      Columns<kDirection>(run, step.slot, functions);
-      done += inner * outer;
-    }
+      if (kProgram.column_count > 0 && tiling_.per_piece != 0)
+        Columns<kDirection>(run, step.slot, functions);
+    } while ((run.row += run.inner * run.outer) < shape.rows);
   }
 
   template <Direction kDirection, uint32_t k = 0>
@@ -64,6 +59,15 @@ class StepCopies {
     Position position;
     uint32_t first_col, cols, row, inner, outer;
   };
+
+  // Makes it the longest run that starts at `row` and has at most `left` rows.
+  __aicore__ inline void Shorten(Run& run, int64_t row, uint32_t left) {
+    const auto& sizes = tiling_.grid.sizes;
+    run.position = job_.Locate(row);
+    const auto& along = run.position.along;
+    run.inner = PieceLength(sizes[0] - along[0], left, 0);
+    run.outer = along[0] == 0 ? PieceLength(sizes[1] - along[1], left / run.inner, 0) : 1;
+  }
 
   template <Direction kDirection, uint32_t k = 0>
   __aicore__ inline void Elements(const Run& run, const Step& step, uint32_t functions) {

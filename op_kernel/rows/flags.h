@@ -6,12 +6,11 @@
 
 namespace ascend_kernels::rows {
 
-template <AscendC::HardEvent kEvent>
+// It takes as many as any tiling uses, so that it needs no loop.
+template <AscendC::HardEvent kEvent, uint32_t kCount = kMaxSlots>
 class Flags {
  public:
-  __aicore__ inline Flags(AscendC::TPipe& pipe, uint32_t count) : count_(count) {
-    for (uint32_t i = 0; i < count; ++i) ids_[i] = pipe.AllocEventID<kEvent>();
-  }
+  __aicore__ inline explicit Flags(AscendC::TPipe& pipe) { Take(pipe); }
 
   __aicore__ inline void Signal(uint32_t slot) const {
     AscendC::SetFlag<kEvent>(static_cast<event_t>(ids_[slot]));
@@ -20,13 +19,20 @@ class Flags {
     AscendC::WaitFlag<kEvent>(static_cast<event_t>(ids_[slot]));
   }
 
+  template <uint32_t k = 0>
   __aicore__ inline void Release(AscendC::TPipe& pipe) const {
-    for (uint32_t i = 0; i < count_; ++i) pipe.ReleaseEventID<kEvent>(ids_[i]);
+    pipe.ReleaseEventID<kEvent>(ids_[k]);
+    if constexpr (k + 1 < kCount) Release<k + 1>(pipe);
   }
 
  private:
-  const uint32_t count_;
-  AscendC::TEventID ids_[kMaxSlots] = {};
+  template <uint32_t k = 0>
+  __aicore__ inline void Take(AscendC::TPipe& pipe) {
+    ids_[k] = pipe.AllocEventID<kEvent>();
+    if constexpr (k + 1 < kCount) Take<k + 1>(pipe);
+  }
+
+  AscendC::TEventID ids_[kCount];
 };
 
 }  // namespace ascend_kernels::rows

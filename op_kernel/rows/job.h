@@ -17,6 +17,8 @@ struct Addresses {
 // Rows of `cols` numbers in UB, which start `pitch` apart.
 struct Shape {
   uint32_t rows, cols, pitch;
+  // Whether a strided call's repeats go down the rows, at the same 64 columns, or along one row.
+  bool goes_down = false;
 
   __aicore__ inline uint32_t Span() const { return (rows - 1) * pitch + cols; }
 };
@@ -84,7 +86,7 @@ class Job {
 
   __aicore__ inline Shape ShapeOf(const Step& step) const {
     return {PieceLength(tiling.sample_rows, tiling.tile_rows, step.tile),
-            Smaller(tiling.part_cols, cols - step.col), tiling.pitch};
+            Smaller(tiling.part_cols, cols - step.col), tiling.pitch, tiling.calls_go_down};
   }
   __aicore__ inline int64_t FirstRow(const Step& step) const {
     return sample * tiling.sample_rows + step.tile * tiling.tile_rows;
@@ -92,11 +94,12 @@ class Job {
 
   __aicore__ inline Position Locate(int64_t row) const {
     Position position = {};
-    for (int64_t axis = 0; axis < tiling.grid.rank; ++axis) {
-      const int64_t rest = row / tiling.grid.sizes[axis];
-      position.along[axis] = row - rest * tiling.grid.sizes[axis];
-      row = rest;
+    int64_t axis = 0;
+    for (; axis + 1 < tiling.grid.rank; ++axis) {
+      position.along[axis] = row % tiling.grid.sizes[axis];
+      row /= tiling.grid.sizes[axis];
     }
+    position.along[axis] = row;
     return position;
   }
 

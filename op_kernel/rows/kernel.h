@@ -18,26 +18,27 @@ class Kernel {
         job_(pipe, addresses, tiling),
         index_(job_),
         copies_(job_),
-        loader_(pipe, job_, index_) {}
+        loader_(pipe, job_, index_),
+        computed_(pipe) {}
 
   __aicore__ inline void Run(AscendC::TPipe& pipe) {
     const int64_t jobs = tiling_.samples * tiling_.bands * tiling_.jobs_across;
     const int64_t cores = AscendC::GetBlockNum();
-    for (int64_t job = AscendC::GetBlockIdx(); job < jobs; job += cores) {
+    // The host starts no core that has no job.
+    for (int64_t job = AscendC::GetBlockIdx();;) {
       job_.Choose(job);
-      loader_.StartJob();
       // The first loads are under way while the rest is set up.
-      const ComputedFlags computed(pipe, tiling_.slots);
-      RunSteps(computed);
+      loader_.StartJob();
+      RunSteps();
       FinishJob();
-      if (job + cores < jobs) AscendC::PipeBarrier<PIPE_ALL>();
-      computed.Release(pipe);
+      if ((job += cores) >= jobs) break;
+      AscendC::PipeBarrier<PIPE_ALL>();
     }
+    computed_.Release(pipe);
     loader_.Release(pipe);
   }
 
  private:
-  using ComputedFlags = Flags<AscendC::HardEvent::V_MTE3>;
   static constexpr Declaration kProgram = kDeclared<Program>;
   static constexpr bool kHasStages = (kProgram.functions & kStages) != 0;
   static constexpr bool kHasMap = (kProgram.functions & kMap) != 0;
@@ -45,7 +46,7 @@ class Kernel {
   static constexpr uint32_t kFunctions = kProgram.functions;
 
   // A tile that is held in its slots has its steps visited twice: for the stages, and for the map.
-  __aicore__ inline void RunSteps(const ComputedFlags& computed) {
+  __aicore__ inline void RunSteps() {
     Compute<Program, T> compute(job_, index_);
     AttendToJobColumns<Program, Moment::kClear>(job_);
     const bool holds = kHasStages && kHasMap && tiling_.functions == kFunctions;
@@ -53,7 +54,8 @@ class Kernel {
     // A job of one tile has nothing else to overlap the store of a rounded sum with.
     const bool stores_early = relays || (kHasRoundedSum && holds && tiling_.tiles == tiling_.bands);
     bool is_second_visit = false;
-    for (Step step = job_.FirstStep(), first = step; step.tile < tiling_.tiles;) {
+    Step step = job_.FirstStep(), first = step;
+    for (int64_t steps_left = job_.Steps();;) {
       const bool maps = kHasMap && (holds ? is_second_visit : step.functions == kMap);
       if (!is_second_visit) Receive(step, compute);
       // The early stores must end before their flags are set again, and before they are replaced.
@@ -64,8 +66,9 @@ class Kernel {
 
       const bool is_done = maps || !holds, is_last = job_.IsLastPart(step);
       if (is_done || stores_early) {
-        Store(step, stores_early ? (maps ? kMap : kStages) : step.functions, computed);
+        Store(step, stores_early ? (maps ? kMap : kStages) : step.functions);
         if (is_done && is_last) StoreRowResults(step);
+        if (is_done && --steps_left == 0) return;
         // A relayed addend's buffer is free for the part after next, and then for the next tile.
         const uint32_t frees_until = maps ? kSlots : tiling_.slots - kSlots;
         if (relays ? step.slot < frees_until : is_done) loader_.Refill();
@@ -112,10 +115,9 @@ class Kernel {
   }
 
   // A step with nothing to store passes the flag too: that is how its slot comes free.
-  __aicore__ inline void Store(const Step& step, uint32_t functions,
-                               const ComputedFlags& computed) {
-    computed.Signal(step.slot);
-    computed.Await(step.slot);
+  __aicore__ inline void Store(const Step& step, uint32_t functions) {
+    computed_.Signal(step.slot);
+    computed_.Await(step.slot);
     copies_.template Operands<Direction::kStore>(step, functions);
   }
 
@@ -133,6 +135,7 @@ class Kernel {
   Index<T> index_;
   StepCopies<Program, T> copies_;
   Loader<Program, T> loader_;
+  const Flags<AscendC::HardEvent::V_MTE3> computed_;
 };
 
 template <typename Program, DType kType>

@@ -16,16 +16,16 @@ class Loader {
         tiling_(job.tiling),
         index_(index),
         copies_(job),
-        loaded_(pipe, job.tiling.slots),
-        columns_loaded_(pipe, 1),
-        stored_(pipe, job.tiling.slots) {}
+        loaded_(pipe),
+        columns_loaded_(pipe),
+        stored_(pipe) {}
 
   // The column operands go second, since the first stage can often start without them.
   __aicore__ inline void StartJob() {
     next_ = job_.FirstStep();
     steps_left_ = job_.Steps();
     columns_are_awaited_ = false;
-    const uint32_t taken = tiling_.relays_addend != 0 ? kSlots : 0;
+    const uint32_t taken = kProgram.has_rounded_sum && tiling_.relays_addend != 0 ? kSlots : 0;
     bool is_first = true;
     do {
       LoadNext();
@@ -79,8 +79,7 @@ class Loader {
       }
     }
     loaded_.Signal(next_.slot);
-    job_.Advance(next_);
-    --steps_left_;
+    if (--steps_left_ > 0) job_.Advance(next_);
   }
 
   template <uint32_t k = 0>
@@ -96,7 +95,8 @@ class Loader {
   const Tiling& tiling_;
   Index<T>& index_;
   StepCopies<Program, T> copies_;
-  const Flags<AscendC::HardEvent::MTE2_V> loaded_, columns_loaded_;
+  const Flags<AscendC::HardEvent::MTE2_V> loaded_;
+  const Flags<AscendC::HardEvent::MTE2_V, 1> columns_loaded_;
   const Flags<AscendC::HardEvent::MTE3_MTE2> stored_;
   Step next_ = {};
   int64_t steps_left_ = 0;  // To load.

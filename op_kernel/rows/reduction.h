@@ -25,42 +25,20 @@ __aicore__ inline void ReduceBlocks(const Local<float>& dst, uint32_t dst_pitch,
   // Rows of whole repeats continue each other, and so do their results.
   const bool joined = given.cols == given.pitch && given.cols == dst_pitch * kFloatsPerBlock;
   const Shape shape = joined ? Shape{1, given.rows * given.cols, 0} : given;
-  for (auto call = CallsOver(shape); call.Next();) {
+  const auto to_step = static_cast<int32_t>(shape.goes_down ? dst_pitch / kFloatsPerBlock : 1);
+  StridedCalls call(shape);
+  do {
     const Local<float> to = dst[call.row * dst_pitch + call.col / kFloatsPerBlock];
     const Local<float> from = src[call.row * shape.pitch + call.col];
-    const auto lanes = static_cast<int32_t>(call.lanes),
-               repeats = static_cast<int32_t>(call.repeats);
-    const auto to_step = static_cast<int32_t>(call.down ? dst_pitch / kFloatsPerBlock : 1);
+    const auto lanes = static_cast<int32_t>(call.Lanes()),
+               repeats = static_cast<int32_t>(call.Repeats());
     const auto from_step = static_cast<int32_t>(call.repeat_blocks);
     if constexpr (kSource == Source::kSum) {
       AscendC::BlockReduceSum(to, from, repeats, lanes, to_step, 1, from_step);
     } else {
       AscendC::BlockReduceMax(to, from, repeats, lanes, to_step, 1, from_step);
     }
-  }
-}
-
-// Reduces each 64 columns of `src` to one of `dst`. The caller puts a barrier after it.
-template <Source kSource>
-__aicore__ inline void ReduceGroups(const Local<float>& dst, uint32_t dst_pitch,
-                                    const Local<float>& src, const Shape& shape) {
-  StridedCalls call(shape, shape.rows * kLanes >= shape.cols);
-  for (bool more = call.Next(); more;) {
-    const Local<float> to = dst[call.row * dst_pitch + call.col / kLanes];
-    const Local<float> from = src[call.row * shape.pitch + call.col];
-    const auto lanes = static_cast<int32_t>(call.lanes),
-               repeats = static_cast<int32_t>(call.repeats);
-    const auto to_step = static_cast<int32_t>(call.down ? dst_pitch : 1);
-    const auto from_step = static_cast<int32_t>(call.repeat_blocks);
-    if constexpr (kSource == Source::kSum) {
-      AscendC::WholeReduceSum(to, from, lanes, repeats, to_step, 1, from_step);
-    } else {
-      AscendC::WholeReduceMax(to, from, lanes, repeats, to_step, 1, from_step,
-                              AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-    }
-    // The next call may write into the same block.
-    if ((more = call.Next())) VectorBarrier();
-  }
+  } while (call.Next());
 }
 
 // What a level of the tree reads or writes, for each accumulator.
@@ -82,9 +60,8 @@ class Reduction {
   __aicore__ inline void ToPartResults(const Step& step, const Shape& terms) {
     if (tiling_.result_cols == kGroupCols) {
       // Parts of any width then give the same tree.
-      Reduce<kStage, Level::kBlocks, Level::kParts>(step, BlockResultsOf(terms),
-                                                    step.col / kGroupCols, tiling_.result_pitch);
-      return VectorBarrier();
+      return Reduce<kStage, Level::kBlocks, Level::kParts>(
+          step, BlockResultsOf(terms), step.col / kGroupCols, tiling_.result_pitch);
     }
     constexpr bool kHasLaterStage = kStage == kStage0 && (kProgram.functions & kStage1) != 0;
     Finish<kStage, Level::kBlocks, kHasLaterStage, true>(step, BlockResultsOf(terms));
@@ -103,30 +80,55 @@ class Reduction {
     if (shape.cols <= kLanes) return LastLevel<kStage, kFrom, kToValues, kToParts>(step, shape);
     const Shape groups = GroupResultsOf(shape);
     Reduce<kStage, kFrom, Level::kGroups>(step, shape, 0, groups.pitch);
-    VectorBarrier();
     LastLevel<kStage, Level::kGroups, kToValues, kToParts>(step, groups);
   }
 
+  // Rows of at most 64 results take one call.
   template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
   __aicore__ inline void LastLevel(const Step& step, const Shape& shape) {
-    if constexpr (kToValues) Reduce<kStage, kFrom, Level::kValues>(step, shape, 0, 1);
+    const StridedCalls call({shape.rows, shape.cols, shape.pitch, true});
+    if constexpr (kToValues) Call<kStage, kFrom, Level::kValues>(step, call, 0, 1);
     if constexpr (kToParts) {
-      Reduce<kStage, kFrom, Level::kParts>(step, shape, step.col / tiling_.part_cols,
-                                           tiling_.result_pitch);
+      Call<kStage, kFrom, Level::kParts>(step, call, step.col / tiling_.part_cols,
+                                         tiling_.result_pitch);
     }
     VectorBarrier();
   }
 
+  // Reduces each 64 columns to one. A call may write into the same block as the one before it.
+  template <uint32_t kStage, Level kFrom, Level kTo>
+  __aicore__ inline void Reduce(const Step& step, Shape shape, uint32_t first, uint32_t pitch) {
+    shape.goes_down = shape.rows * kLanes >= shape.cols && shape.pitch <= kWidestStride;
+    StridedCalls call(shape);
+    do {
+      Call<kStage, kFrom, kTo>(step, call, first + call.row * pitch + call.col / kLanes,
+                               shape.goes_down ? pitch : 1);
+      VectorBarrier();
+    } while (call.Next());
+  }
+
+  // Makes the call for each of the stage's accumulators.
   template <uint32_t kStage, Level kFrom, Level kTo, uint32_t k = 0>
-  __aicore__ inline void Reduce(const Step& step, const Shape& shape, uint32_t first,
-                                uint32_t pitch) {
+  __aicore__ inline void Call(const Step& step, const StridedCalls& call, uint32_t first,
+                              uint32_t spacing) {
     if constexpr (k < kProgram.value_count) {
       constexpr Source kSource = kProgram.values[k].source;
       if constexpr ((kSource == Source::kSum || kSource == Source::kMaximum) &&
                     kProgram.values[k].from == kStage) {
-        ReduceGroups<kSource>(Buffer<kTo, k>(step)[first], pitch, Buffer<kFrom, k>(step), shape);
+        const Local<float> to = Buffer<kTo, k>(step)[first];
+        const Local<float> from = Buffer<kFrom, k>(step)[call.row * call.shape.pitch + call.col];
+        const auto lanes = static_cast<int32_t>(call.Lanes()),
+                   repeats = static_cast<int32_t>(call.Repeats());
+        const auto to_step = static_cast<int32_t>(spacing),
+                   from_step = static_cast<int32_t>(call.repeat_blocks);
+        if constexpr (kSource == Source::kSum) {
+          AscendC::WholeReduceSum(to, from, lanes, repeats, to_step, 1, from_step);
+        } else {
+          AscendC::WholeReduceMax(to, from, lanes, repeats, to_step, 1, from_step,
+                                  AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+        }
       }
-      Reduce<kStage, kFrom, kTo, k + 1>(step, shape, first, pitch);
+      Call<kStage, kFrom, kTo, k + 1>(step, call, first, spacing);
     }
   }
 

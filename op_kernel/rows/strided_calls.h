@@ -7,43 +7,31 @@ namespace ascend_kernels::rows {
 
 constexpr uint32_t kFloatsPerBlock = kBlockElements<float>;
 
-// A call's repeats go either down the rows, at the same 64 columns, or along one row.
+// The shape is not empty, so the first call is made before Next is asked.
 struct StridedCalls {
-  __aicore__ inline StridedCalls(const Shape& shape, bool prefers_down)
-      : rows(shape.rows),
-        cols(shape.cols),
-        down(prefers_down && shape.pitch <= kMaxRepeats * kFloatsPerBlock),
-        repeat_blocks((down ? shape.pitch : kLanes) / kFloatsPerBlock) {}
-
-  // Sets `row`, `col`, `lanes` and `repeats` for the next call, if one is left.
-  __aicore__ inline bool Next() {
-    col = end;
-    if (col >= cols) {
-      if (down || ++row == rows) return false;
-      col = 0;
-    }
-    const uint32_t left = cols - col;
-    const uint32_t across = down || left < kLanes ? 1 : left / kLanes;
-    lanes = Smaller(left, kLanes);
-    repeats = down ? rows : across;
-    end = col + across * kLanes;
-    return true;
+  __aicore__ inline explicit StridedCalls(const Shape& given) : shape(given) {
+    if (shape.goes_down)
+      depth = shape.rows, widest = 1, repeat_blocks = shape.pitch / kFloatsPerBlock;
   }
 
-  const uint32_t rows, cols;
-  const bool down;
-  const uint32_t repeat_blocks;  // From one repeat to the next.
-  uint32_t row = 0, col = 0, end = 0, lanes = 0, repeats = 0;
-};
+  __aicore__ inline uint32_t Lanes() const { return Smaller(shape.cols - col, kLanes); }
+  __aicore__ inline uint32_t Repeats() const { return depth * Breadth(); }
+  __aicore__ inline uint32_t Breadth() const {
+    return Smaller(1 + (shape.cols - col - Lanes()) / kLanes, widest);
+  }
 
-// The faster way for one pass. Calls that go down interleave in UB, so each may have to wait for
-// the one before it to drain. Calls along the rows cost only the scalar unit's time to issue them.
-__aicore__ inline StridedCalls CallsOver(const Shape& shape) {
-  constexpr uint32_t kDrainCycles = 22, kIssueCycles = 12;
-  const uint32_t calls_a_row = shape.cols % kLanes == 0 ? 1 : 2;
-  const uint32_t down_cycles = StepsToCover(shape.cols, kLanes) * (kDrainCycles + shape.rows);
-  return StridedCalls(
-      shape, shape.cols <= kLanes || down_cycles < kIssueCycles * calls_a_row * shape.rows);
-}
+  // Moves to the next call, if one is left.
+  __aicore__ inline bool Next() {
+    if ((col += Breadth() * kLanes) < shape.cols) return true;
+    col = 0;
+    return (row += depth) < shape.rows;
+  }
+
+  const Shape shape;
+  uint32_t row = 0, col = 0;
+  // A call covers `depth` rows, and Breadth() times 64 columns.
+  uint32_t depth = 1, widest = kMaxRepeats;
+  uint32_t repeat_blocks = kLanes / kFloatsPerBlock;  // From one repeat to the next.
+};
 
 }  // namespace ascend_kernels::rows

@@ -29,7 +29,8 @@ constexpr uint32_t kAxes = 5;
 constexpr uint32_t kStrided = kMaxElements + kMaxColumns;
 // A kernel has six flags of each kind. The column operands take one, and each slot takes one.
 constexpr uint32_t kMaxSlots = 5;
-constexpr uint32_t kGroupCols = 512;      // The terms under the first two levels of a row's tree.
+constexpr uint32_t kGroupCols = 512;  // The terms under the first two levels of a row's tree.
+constexpr uint32_t kWidestStride = kMaxRepeats * kBlockBytes / sizeof(float);  // Of a repeat.
 constexpr uint32_t kMaxIndexedRows = 64;  // In a tile, so that one mask names the ignored ones.
 
 // Cores never wait for each other, since that needs them all resident. Where they share a row's
@@ -82,6 +83,7 @@ struct Tiling {
   uint32_t tile_rows, pitch;
   uint32_t piece_rows, piece_cols;  // A piece of several rows has the part's whole width.
   uint32_t keeps_floats;            // A tile is one piece, so the map need not widen it again.
+  bool calls_go_down;               // Over a piece, as in Shape.
   // A row in several parts leaves this many results to merge, each of `result_cols` columns.
   uint32_t results, result_cols;
   uint32_t slots, turns;
