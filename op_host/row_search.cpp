@@ -5,6 +5,7 @@
 #include "op_host/row_buffers.h"
 #include "op_host/row_cost.h"
 #include "op_host/rows.h"
+#include "op_host/tile_shape.h"
 
 namespace ascend_kernels::rows {
 namespace {
@@ -15,6 +16,23 @@ constexpr int64_t kLongestCopyBytes = 32 * 1024;  // Longer ones are no faster.
 constexpr int64_t kShortestPart = 2048, kShortestPiece = 1024;
 // A column's float32 sum takes at most this many terms in a row, which bounds its error.
 constexpr int64_t kTermsPerBand = 128, kMaxBands = 1024;
+
+// The numbers of cores that are worth a search, most first.
+std::vector<int64_t> CoreCounts(double work_cycles, const Platform& platform) {
+  constexpr double kMarginCycles = 700;
+  std::vector<int64_t> counts{platform.cores};
+  for (const int64_t cores : {48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1}) {
+    if (cores < platform.cores) counts.push_back(cores);
+  }
+  const auto rough = [&](int64_t cores) {
+    return StartCycles(cores, platform) + work_cycles / cores;
+  };
+  double least = rough(1);
+  for (const int64_t cores : counts) least = std::min(least, rough(cores));
+  const auto is_far = [&](int64_t cores) { return rough(cores) > least + kMarginCycles; };
+  counts.erase(std::remove_if(counts.begin(), counts.end(), is_far), counts.end());
+  return counts;
+}
 
 // The faster way for one pass over a piece. Calls that go down interleave in UB, so each may have
 // to wait for the one before it. Calls along the rows cost only the scalar unit's time to issue
@@ -37,6 +55,7 @@ class Search {
         described_(described),
         t_(described),
         shares_rows_(shares_rows),
+        core_counts_(CoreCounts(WorkCycles(problem, described), platform)),
         copy_elements_(kLongestCopyBytes / ElementBytes(problem.dtype)) {}
 
   void TryParts() {
@@ -72,16 +91,22 @@ class Search {
     // Rows of whole blocks travel as one run. A row for each token may have 16 bits beside 32.
     const int64_t bytes = described_.per_piece != 0 ? 2 : ElementBytes(problem_.dtype);
     t_.pitch = RoundUp(part_cols, kBlockBytes / (OnlyFloatsNeedBlocks() ? sizeof(float) : bytes));
-    const int64_t cores = platform_.cores, across = t_.samples * t_.jobs_across;
-    TryTiles(std::max<int64_t>(cores / across, 1));
-    if (cores % across != 0) TryTiles(cores / std::gcd(cores, across));
-    if (t_.sums_columns && cores / across > 1) TryTiles(1);
+    const int64_t across = t_.samples * t_.jobs_across;
+    for (const int64_t cores : core_counts_) {
+      most_cores_ = cores;
+      TryTiles(std::max<int64_t>(cores / across, 1));
+      if (cores % across != 0) TryTiles(cores / std::gcd(cores, across));
+    }
+    // One band needs no second launch for its column sums.
+    most_cores_ = core_counts_.front();
+    if (t_.sums_columns && most_cores_ / across > 1) TryTiles(1);
   }
 
   void TryTiles(int64_t bands) {
     // Where the parts can be made wider, that is better than several rows of narrow ones.
     const bool is_single = described_.part_cols == 0 && t_.job_cols > t_.part_cols;
-    const int64_t most = std::min({is_single ? 1 : copy_elements_ / t_.pitch, t_.sample_rows,
+    const int64_t copied = described_.functions == 0 ? kMaxTileRows : copy_elements_ / t_.pitch;
+    const int64_t most = std::min({is_single ? 1 : copied, t_.sample_rows,
                                    problem_.program.has_index ? kMaxIndexedRows : kMaxTileRows});
     const int64_t share = CeilDiv(t_.sample_rows, bands);
     for (int64_t limit = std::max<int64_t>(most, 1); limit > 0; limit = limit * 4 / 5) {
@@ -107,7 +132,7 @@ class Search {
   }
 
   void TryHoldings(int64_t bands, int64_t piece_rows, int64_t piece_cols) {
-    if ((piece_rows - 1) * t_.pitch + piece_cols > kMaxPiece) return;
+    if (described_.functions != 0 && (piece_rows - 1) * t_.pitch + piece_cols > kMaxPiece) return;
     const int64_t piece_bytes = piece_rows * t_.pitch * ElementBytes(problem_.dtype);
     if (piece_rows < t_.tile_rows && piece_bytes % kBlockBytes != 0) return;
     t_.piece_rows = piece_rows, t_.piece_cols = piece_cols;
@@ -116,18 +141,20 @@ class Search {
     const int64_t terms = t_.sums_columns * t_.tiles * CeilDiv(t_.tile_rows, piece_rows);
     const int64_t waves = std::max<int64_t>(CeilDiv(terms, kTermsPerBand * bands), 1);
     t_.bands = std::min({waves * bands, RoundDown(kMaxBands, bands), t_.tiles});
+    t_.cores = std::min(most_cores_, t_.samples * t_.jobs_across * t_.bands);
 
     uint32_t narrow_inputs = 0;
-    double extra_cycles = 0;
+    int64_t shares = 0;
     t_.per_piece = described_.per_piece;
     for (uint32_t k = 0; k < problem_.program.column_count; ++k) {
       ColumnTiling& column = t_.columns[k] = described_.columns[k];
       if (column.has_tensor && SharesOfSum(problem_, t_, k) > 1) {
-        column.dtype = DType::kFloat32, extra_cycles = kLaunchCycles;
+        column.dtype = DType::kFloat32, shares += t_.samples * t_.bands;
       } else if (column.holding == Holding::kPerJob && column.dtype != DType::kFloat32) {
         narrow_inputs |= (problem_.program.columns[k].flow == Flow::kInput) << k;
       }
     }
+    const double extra_cycles = shares == 0 ? 0 : SumCycles(shares, t_.cols, platform_);
     TryReading(extra_cycles);
     if (narrow_inputs == 0 || piece_rows > 1 || piece_cols >= t_.job_cols) return;
     t_.per_piece |= narrow_inputs;
@@ -173,6 +200,8 @@ class Search {
   const Tiling& described_;
   Tiling t_;
   const bool shares_rows_;
+  const std::vector<int64_t> core_counts_;
+  int64_t most_cores_ = 0;
   const int64_t copy_elements_;
 };
 

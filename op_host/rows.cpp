@@ -83,15 +83,18 @@ std::vector<Tiling> Tile(const Problem& problem, const Platform& platform) {
   };
   const uint32_t functions = problem.program.functions, stages = functions & kStages;
   const Choice whole = cut(Launch::kOnly, functions, false);
-  const Choice last = cut(stages != 0 ? Launch::kSecond : Launch::kOnly, functions & kMap, true);
-  std::vector<Tiling> chosen{last.tiling};
-  double cycles = last.cycles;
-  if (stages != 0) {
+  std::vector<Tiling> chosen{whole.tiling};
+  double cycles = whole.cycles;
+  if (stages == 0) {
+    const Choice shared = cut(Launch::kOnly, functions, true);
+    if (shared.cycles < cycles) chosen = {shared.tiling}, cycles = shared.cycles;
+  } else if (cycles > kLaunchCycles) {
+    // Rows that are reduced can be shared only at the price of a second launch.
     const Choice first = cut(Launch::kFirst, stages, true);
-    chosen.insert(chosen.begin(), first.tiling);
-    cycles += first.cycles + kLaunchCycles;
+    const Choice second = cut(Launch::kSecond, functions & kMap, true);
+    const double both = first.cycles + kLaunchCycles + second.cycles;
+    if (both < cycles) chosen = {first.tiling, second.tiling}, cycles = both;
   }
-  if (whole.cycles <= cycles) chosen = {whole.tiling}, cycles = whole.cycles;
   if (std::isinf(cycles)) throw UnsupportedError("the chip reports too small a UB");
   for (Tiling& t : chosen) {
     const int64_t bytes = problem.rows * problem.cols * BytesPerElement(problem, t);

@@ -60,8 +60,7 @@ void PlanLaunch(Target& target, const char* kernel, uint32_t variant, const Prob
   const rows::Declaration& program = problem.program;
   const Call& call = problem.call;
   const uint32_t functions = FunctionsOf(t);
-  const uint32_t cores = target.CoresFor(t.samples * t.bands * t.jobs_across);
-  KernelArguments a{{}, {}, {}, nullptr, nullptr, problem.dtype, variant, cores, t};
+  KernelArguments a{{}, {}, {}, nullptr, nullptr, problem.dtype, variant, t.cores, t};
   std::vector<Binding> bindings{
       Reads(a.index, call.index.Copy()),
       (t.launch == Launch::kFirst ? Writes : Reads)(a.part_results, part_results)};

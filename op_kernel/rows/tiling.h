@@ -80,6 +80,7 @@ struct Tiling {
   uint32_t cols, parts, part_cols;
   uint32_t jobs_across;  // A band's jobs: 1, or one for each part.
   uint32_t job_cols;
+  uint32_t cores;  // No more than there are jobs.
   uint32_t tile_rows, pitch;
   uint32_t piece_rows, piece_cols;  // A piece of several rows has the part's whole width.
   uint32_t keeps_floats;            // A tile is one piece, so the map need not widen it again.
