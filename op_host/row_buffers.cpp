@@ -95,7 +95,9 @@ class Layout {
     const int64_t repeats = CeilDiv(terms, kLanes);
     t_.block_results_step = static_cast<uint32_t>(rows * repeats * kBlockFloats);
     const int64_t groups = CeilDiv(std::max<int64_t>(repeats * kBlockFloats, t_.results), kLanes);
-    t_.group_results_step = static_cast<uint32_t>(rows * RoundUp(groups, kBlockFloats));
+    const bool by_blocks = (program_.functions & kStage1) != 0 && !in_registers_;  // reduction.h
+    const int64_t group_floats = by_blocks ? groups * kBlockFloats : RoundUp(groups, kBlockFloats);
+    t_.group_results_step = static_cast<uint32_t>(rows * group_floats);
     Add(at.block_results, program_.most_in_stage * t_.block_results_step * kFloatBytes);
     Add(at.group_results, program_.most_in_stage * t_.group_results_step * kFloatBytes);
     if (t_.parts == 1) return;

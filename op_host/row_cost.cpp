@@ -74,7 +74,8 @@ double ComputeCycles(const Problem& problem, const Tiling& t, int64_t parts,
   const int64_t calls =
       std::min<int64_t>(kBarrierCycles * (t.pitch / kLanes), 10 * t.piece_rows - 10);
   const double each_piece = kBarrierCycles * barriers + calls * program.spread_count;
-  const int64_t groups = (functions & kStages) != 0 ? CeilDiv(t.job_cols, kGroupCols) : 0;
+  const int64_t widest = (functions & kStage1) != 0 ? kLanes * kLanes : kGroupCols;  // reduction.h
+  const int64_t groups = (functions & kStages) != 0 ? CeilDiv(t.job_cols, widest) : 0;
   const int64_t reductions = kReductionCycles * program.accumulator_count * t.tile_rows * groups;
   return (1.2 * passes + casts) * repeats + reductions + each_piece * pieces + fixed;
 }

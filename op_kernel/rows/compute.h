@@ -65,7 +65,7 @@ class Compute {
 
   template <uint32_t kFunction>
   __aicore__ inline void RunOnPieces(const Step& step, const Shape& part) {
-    const uint32_t block_pitch = BlockResultsOf(part).pitch;
+    const uint32_t block_pitch = ResultsOf(part).pitch;
     Piece piece = {0, 0, part};
     do {
       piece.shape.rows = Smaller(tiling_.piece_rows, part.rows - piece.row);

@@ -47,7 +47,7 @@ class Functions {
 
   template <uint32_t kStage>
   __aicore__ inline void Merge(const Step& step, const Shape& shape) {
-    BindPiece({0, 0, shape}, BlockResultsOf(shape).pitch);
+    BindPiece({0, 0, shape}, ResultsOf(shape).pitch);
     BindParts(step);
     lanes::Extent n{static_cast<int32_t>(shape.Span()), ones_};
     Program::template Merge<kStage>(p_, n);

@@ -1,48 +1,53 @@
 // Finishes a stage's accumulators, in a tree that depends on nothing but the row's length, so that
 // a row's result does not depend on its batch. The stage itself has reduced each block of 8 terms.
-// Groups of 64 results follow, until one is left.
+// Further levels follow, until one result is left.
 #pragma once
 
 #include "op_kernel/rows/strided_calls.h"
 
 namespace ascend_kernels::rows {
 
-// The results of the blocks of `terms`. A row has whole repeats' worth of them.
-__aicore__ inline Shape BlockResultsOf(const Shape& terms) {
-  return {terms.rows, StepsToCover(terms.cols, kFloatsPerBlock),
-          StepsToCover(terms.cols, kLanes) * kFloatsPerBlock};
+// What is left when each kWidth of `terms`, 8 or 64, have become one. A row has whole blocks.
+template <uint32_t kWidth = kFloatsPerBlock>
+__aicore__ inline Shape ResultsOf(const Shape& terms) {
+  const uint32_t results = StepsToCover(terms.cols, kWidth);
+  return {terms.rows, results, PadToBlock<float>(results)};
 }
 
-__aicore__ inline Shape GroupResultsOf(const Shape& terms) {
-  const uint32_t groups = StepsToCover(terms.cols, kLanes);
-  return {terms.rows, groups, PadToBlock<float>(groups)};
+// One call of such a level. The rows of `dst` start `dst_pitch` apart.
+template <Source kSource, uint32_t kWidth>
+__aicore__ inline void Reduce(const Local<float>& dst, uint32_t dst_pitch, const Local<float>& src,
+                              const StridedCalls& call) {
+  const Local<float> to = dst[call.row * dst_pitch + call.col / kWidth];
+  const Local<float> from = src[call.row * call.shape.pitch + call.col];
+  const auto lanes = static_cast<int32_t>(call.Lanes()),
+             repeats = static_cast<int32_t>(call.Repeats());
+  // Its unit is the results of one repeat.
+  const auto to_step = static_cast<int32_t>(call.shape.goes_down ? dst_pitch * kWidth / kLanes : 1);
+  const auto from_step = static_cast<int32_t>(call.repeat_blocks);
+  if constexpr (kWidth == kLanes && kSource == Source::kSum) {
+    AscendC::WholeReduceSum(to, from, lanes, repeats, to_step, 1, from_step);
+  } else if constexpr (kWidth == kLanes) {
+    AscendC::WholeReduceMax(to, from, lanes, repeats, to_step, 1, from_step,
+                            AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+  } else if constexpr (kSource == Source::kSum) {
+    AscendC::BlockReduceSum(to, from, repeats, lanes, to_step, 1, from_step);
+  } else {
+    AscendC::BlockReduceMax(to, from, repeats, lanes, to_step, 1, from_step);
+  }
 }
 
-// Reduces each 8 columns of `src` to one of `dst`. The caller puts a barrier after it.
+// The first level. The caller puts a barrier after it.
 template <Source kSource>
 __aicore__ inline void ReduceBlocks(const Local<float>& dst, uint32_t dst_pitch,
-                                    const Local<float>& src, const Shape& given) {
+                                    const Local<float>& src, const Shape& shape) {
   // Rows of whole repeats continue each other, and so do their results.
-  const bool joined = given.cols == given.pitch && given.cols == dst_pitch * kFloatsPerBlock;
-  const Shape shape = joined ? Shape{1, given.rows * given.cols, 0} : given;
-  const auto to_step = static_cast<int32_t>(shape.goes_down ? dst_pitch / kFloatsPerBlock : 1);
-  StridedCalls call(shape);
+  const bool joined = shape.cols == shape.pitch && shape.cols == dst_pitch * kFloatsPerBlock;
+  StridedCalls call(joined ? Shape{1, shape.rows * shape.cols, 0} : shape);
   do {
-    const Local<float> to = dst[call.row * dst_pitch + call.col / kFloatsPerBlock];
-    const Local<float> from = src[call.row * shape.pitch + call.col];
-    const auto lanes = static_cast<int32_t>(call.Lanes()),
-               repeats = static_cast<int32_t>(call.Repeats());
-    const auto from_step = static_cast<int32_t>(call.repeat_blocks);
-    if constexpr (kSource == Source::kSum) {
-      AscendC::BlockReduceSum(to, from, repeats, lanes, to_step, 1, from_step);
-    } else {
-      AscendC::BlockReduceMax(to, from, repeats, lanes, to_step, 1, from_step);
-    }
+    Reduce<kSource, kFloatsPerBlock>(dst, dst_pitch, src, call);
   } while (call.Next());
 }
-
-// What a level of the tree reads or writes, for each accumulator.
-enum class Level { kBlocks, kGroups, kParts, kValues };
 
 template <typename Program>
 class Reduction {
@@ -52,95 +57,110 @@ class Reduction {
   // From the block results of a row's only part, or of a merge, to the row's values.
   template <uint32_t kStage>
   __aicore__ inline void ToValues(const Step& step, const Shape& terms) {
-    Finish<kStage, Level::kBlocks, true, false>(step, BlockResultsOf(terms));
+    Finish<kStage, true, false>(step, Blocks(terms));
   }
 
   // The same to the part's place among the results. A later stage needs them as values too.
   template <uint32_t kStage>
   __aicore__ inline void ToPartResults(const Step& step, const Shape& terms) {
-    if (tiling_.result_cols == kGroupCols) {
+    if constexpr (!kHasTwoStages) {
       // Parts of any width then give the same tree.
-      return Reduce<kStage, Level::kBlocks, Level::kParts>(
-          step, BlockResultsOf(terms), step.col / kGroupCols, tiling_.result_pitch);
+      if (tiling_.result_cols == kGroupCols) {
+        return Shorten<kStage>(Parts(step, step.col / kGroupCols, terms.rows), Blocks(terms));
+      }
     }
-    constexpr bool kHasLaterStage = kStage == kStage0 && (kProgram.functions & kStage1) != 0;
-    Finish<kStage, Level::kBlocks, kHasLaterStage, true>(step, BlockResultsOf(terms));
+    Finish<kStage, kHasTwoStages && kStage == kStage0, true>(step, Blocks(terms));
   }
 
   // The merge of a program that has one stage.
   __aicore__ inline void PartResultsToValues(const Step& step, const Shape& parts) {
-    Finish<kStage0, Level::kParts, true, false>(step, parts);
+    Finish<kStage0, true, false>(step, Parts(step, 0, parts.rows));
   }
 
  private:
   static constexpr Declaration kProgram = kDeclared<Program>;
+  static constexpr bool kHasTwoStages = (kProgram.functions & kStage1) != 0;
+  // Of the levels between the first and the last. The 910B reduces blocks seven times as fast as
+  // whole repeats, but a program of one stage needs a level that ends at kGroupCols.
+  static constexpr uint32_t kWidth = kHasTwoStages && !ASCEND_IS_950 ? kFloatsPerBlock : kLanes;
 
-  template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
-  __aicore__ inline void Finish(const Step& step, const Shape& shape) {
-    if (shape.cols <= kLanes) return LastLevel<kStage, kFrom, kToValues, kToParts>(step, shape);
-    const Shape groups = GroupResultsOf(shape);
-    Reduce<kStage, kFrom, Level::kGroups>(step, shape, 0, groups.pitch);
-    LastLevel<kStage, Level::kGroups, kToValues, kToParts>(step, groups);
+  // What a level reads or writes. The stage's accumulators lie `step` apart.
+  struct Results {
+    Local<float> first;
+    uint32_t step;
+    Shape shape;
+  };
+
+  __aicore__ inline Results Blocks(const Shape& terms) {
+    return {job_.At(tiling_.ub.block_results), tiling_.block_results_step, ResultsOf(terms)};
+  }
+  __aicore__ inline Results Parts(const Step& step, uint32_t first, uint32_t rows) {
+    return {job_.PartResults(0, step)[first],
+            tiling_.tile_rows * tiling_.result_pitch,
+            {rows, tiling_.results, tiling_.result_pitch}};
   }
 
-  // Rows of at most 64 results take one call.
-  template <uint32_t kStage, Level kFrom, bool kToValues, bool kToParts>
-  __aicore__ inline void LastLevel(const Step& step, const Shape& shape) {
-    const StridedCalls call({shape.rows, shape.cols, shape.pitch, true});
-    if constexpr (kToValues) Call<kStage, kFrom, Level::kValues>(step, call, 0, 1);
-    if constexpr (kToParts) {
-      Call<kStage, kFrom, Level::kParts>(step, call, step.col / tiling_.part_cols,
-                                         tiling_.result_pitch);
+  template <uint32_t kStage, bool kToValues, bool kToParts>
+  __aicore__ inline void Finish(const Step& step, Results from) {
+    Results to{job_.At(tiling_.ub.group_results), tiling_.group_results_step, {}};
+    while (from.shape.cols > kLanes) {
+      to.shape = ResultsOf<kWidth>(from.shape);
+      Shorten<kStage>(to, from);
+      const Results spent = from;
+      from = to, to = spent;
     }
+    from.shape.goes_down = true;
+    LastLevel<kStage, kToValues, kToParts>(step, from, StridedCalls(from.shape));
     VectorBarrier();
   }
 
-  // Reduces each 64 columns to one. A call may write into the same block as the one before it.
-  template <uint32_t kStage, Level kFrom, Level kTo>
-  __aicore__ inline void Reduce(const Step& step, Shape shape, uint32_t first, uint32_t pitch) {
+  // A call may write into the same block as the one before it.
+  template <uint32_t kStage>
+  __aicore__ inline void Shorten(const Results& to, Results from) {
+    Shape& shape = from.shape;
     shape.goes_down = shape.rows * kLanes >= shape.cols && shape.pitch <= kWidestStride;
     StridedCalls call(shape);
     do {
-      Call<kStage, kFrom, kTo>(step, call, first + call.row * pitch + call.col / kLanes,
-                               shape.goes_down ? pitch : 1);
+      InnerLevel<kStage>(to, from, call);
       VectorBarrier();
     } while (call.Next());
   }
 
-  // Makes the call for each of the stage's accumulators.
-  template <uint32_t kStage, Level kFrom, Level kTo, uint32_t k = 0>
-  __aicore__ inline void Call(const Step& step, const StridedCalls& call, uint32_t first,
-                              uint32_t spacing) {
+  template <uint32_t kStage, uint32_t k>
+  static constexpr bool kAccumulates =
+      kProgram.values[k].from == kStage &&
+      (kProgram.values[k].source == Source::kSum || kProgram.values[k].source == Source::kMaximum);
+
+  // These two make one call for each of the stage's accumulators.
+  template <uint32_t kStage, uint32_t k = 0>
+  __aicore__ inline void InnerLevel(const Results& to, const Results& from,
+                                    const StridedCalls& call) {
     if constexpr (k < kProgram.value_count) {
-      constexpr Source kSource = kProgram.values[k].source;
-      if constexpr ((kSource == Source::kSum || kSource == Source::kMaximum) &&
-                    kProgram.values[k].from == kStage) {
-        const Local<float> to = Buffer<kTo, k>(step)[first];
-        const Local<float> from = Buffer<kFrom, k>(step)[call.row * call.shape.pitch + call.col];
-        const auto lanes = static_cast<int32_t>(call.Lanes()),
-                   repeats = static_cast<int32_t>(call.Repeats());
-        const auto to_step = static_cast<int32_t>(spacing),
-                   from_step = static_cast<int32_t>(call.repeat_blocks);
-        if constexpr (kSource == Source::kSum) {
-          AscendC::WholeReduceSum(to, from, lanes, repeats, to_step, 1, from_step);
-        } else {
-          AscendC::WholeReduceMax(to, from, lanes, repeats, to_step, 1, from_step,
-                                  AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-        }
+      if constexpr (kAccumulates<kStage, k>) {
+        constexpr uint32_t kPlace = kProgram.place_in_stage[k];
+        Reduce<kProgram.values[k].source, kWidth>(to.first[kPlace * to.step], to.shape.pitch,
+                                                  from.first[kPlace * from.step], call);
       }
-      Call<kStage, kFrom, kTo, k + 1>(step, call, first, spacing);
+      InnerLevel<kStage, k + 1>(to, from, call);
     }
   }
 
-  template <Level kLevel, uint32_t kValue>
-  __aicore__ inline Local<float> Buffer(const Step& step) {
-    constexpr uint32_t kAccumulator = kProgram.accumulator[kValue],
-                       kPlace = kProgram.place_in_stage[kValue];
-    if constexpr (kLevel == Level::kParts) return job_.PartResults(kAccumulator, step);
-    if constexpr (kLevel == Level::kValues) return job_.Value(kValue, step);
-    if constexpr (kLevel == Level::kBlocks)
-      return job_.At(tiling_.ub.block_results)[kPlace * tiling_.block_results_step];
-    return job_.At(tiling_.ub.group_results)[kPlace * tiling_.group_results_step];
+  template <uint32_t kStage, bool kToValues, bool kToParts, uint32_t k = 0>
+  __aicore__ inline void LastLevel(const Step& step, const Results& from,
+                                   const StridedCalls& call) {
+    if constexpr (k < kProgram.value_count) {
+      if constexpr (kAccumulates<kStage, k>) {
+        constexpr Source kSource = kProgram.values[k].source;
+        constexpr uint32_t kPlace = kProgram.place_in_stage[k], kNumber = kProgram.accumulator[k];
+        const Local<float> src = from.first[kPlace * from.step];
+        if constexpr (kToValues) Reduce<kSource, kLanes>(job_.Value(k, step), 1, src, call);
+        if constexpr (kToParts) {
+          Reduce<kSource, kLanes>(job_.PartResults(kNumber, step)[step.col / tiling_.part_cols],
+                                  tiling_.result_pitch, src, call);
+        }
+      }
+      LastLevel<kStage, kToValues, kToParts, k + 1>(step, from, call);
+    }
   }
 
   Job& job_;
