@@ -117,9 +117,9 @@ def test_widths_around_every_boundary(backend):
 
 @each_kernel
 def test_tokens_at_the_edges_of_parts(backend):
-    """Forward cuts these rows in two, and backward in three."""
-    edges = torch.tensor([2 * PART // 3, PART, 4 * PART // 3])
-    check_logprobs(backend, batch(6, 2 * PART)[0], torch.cat((edges - 1, edges)))
+    """Forward cuts these rows in two. Backward chooses its cuts, but only at multiples of 512."""
+    edges = torch.arange(512, 2 * PART, 512)
+    check_logprobs(backend, batch(2 * len(edges), 2 * PART)[0], torch.cat((edges - 1, edges)))
 
 
 @each_backend
@@ -243,7 +243,6 @@ def test_the_statistics_have_the_gradient_of_token_logprobs(main_backend):
 @each_kernel
 @pytest.mark.parametrize("width", [70, 2 * PART + 9])
 def test_a_rows_bits_do_not_depend_on_its_batch(backend, width):
-    """Cores share the parts of a few long rows, and take many rows whole."""
     logits, tokens = batch(65, width, torch.bfloat16)
     with backend.active():
         many, few = (

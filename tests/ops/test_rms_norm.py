@@ -73,13 +73,14 @@ def test_long_rows_follow_each_other_through_a_core(backend, width):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [1000, 30_000])
-def test_a_row_does_not_depend_on_the_cores(width):
-    x, weight = randn(60, width), randn(width)
+@pytest.mark.parametrize(("rows", "width"), [(4300, 1000), (144, 30_000)])
+def test_a_row_does_not_depend_on_the_cores(rows, width):
+    x, weight = randn(rows, width), randn(width)
     results = []
-    for chip in ("910B", "910B3"):
-        with ascend_kernels.simulate(chip):
+    for chip, cores in (("910B", 48), ("910B3", 40)):
+        with ascend_kernels.simulate(chip) as run:
             results.append(rms_norm(x, weight))
+        assert run.launches[0].cores == cores
     assert_same_bits(*results, "y")
 
 
