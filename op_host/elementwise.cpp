@@ -10,6 +10,8 @@ using namespace elementwise;
 
 // Below this much padded data a core, a padded tile is quicker than transposing or copying first.
 constexpr int64_t kFewBytesPerCore = 512;
+// Unless it is spread, a broadcast input takes a copy for each row. That is quicker for so few.
+constexpr int64_t kFewRepeatedRows = 64;
 
 Problem Describe(const FormulaShape& formula, const ElementwiseOperands& operands,
                  const Platform& platform) {
@@ -66,12 +68,12 @@ std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
   const int64_t capacity = plan.Capacity() / unit;
   if (capacity == 0) return std::nullopt;
   const Loop& rows = problem.outer.front();
-  const int64_t strip_rows = ChooseTile({1, CeilDiv(rows.size, kTransposeRows), 1,
-                                         problem.Work(unit), capacity, 1, 1, 1, capacity},
-                                        problem.platform)
-                                 .cols;
+  const TileChoice tile = ChooseTile(
+      {1, CeilDiv(rows.size, kTransposeRows), 1, problem.Work(unit), capacity, 1, 1, 1, capacity},
+      problem.platform);
+  const int64_t strip_rows = tile.cols;
   tiling.strip_rows = static_cast<uint32_t>(strip_rows);
-  SetGrid(problem, rows, {}, {strip_rows * kTransposeRows, cols}, tiling);
+  SetGrid(problem, rows, {}, {strip_rows * kTransposeRows, cols, tile.cores}, tiling);
   tiling.ub.total = plan.Place(strip_rows * unit);
   return tiling;
 }
@@ -84,9 +86,9 @@ ElementwiseTiling TileAsRows(const Problem& problem) {
   std::vector<Loop> outer = problem.outer;
   const Loop rows = TakeTileAxis(outer, CeilDiv(capacity, 2 * problem.cols.size));
   const int64_t step = kPieceBytes / problem.element_bytes;
-  const TileShape tile = ChooseTile({rows.size, problem.cols.size, Product(outer), problem.Work(1),
-                                     capacity, block, step, step, capacity},
-                                    problem.platform);
+  const TileChoice tile = ChooseTile({rows.size, problem.cols.size, Product(outer), problem.Work(1),
+                                      capacity, block, step, step, capacity},
+                                     problem.platform);
   SetGrid(problem, rows, outer, tile, tiling);
   tiling.ub.total = plan.Place(tile.rows * RoundUp(tile.cols, block));
   return tiling;
@@ -115,7 +117,8 @@ ElementwiseTiling TileElementwise(const FormulaShape& formula, const Elementwise
   const int64_t row_bytes = problem.cols.size * problem.element_bytes;
   const bool many_rows = Product(problem.outer) * RoundUp(row_bytes, kBlockBytes) >
                          kFewBytesPerCore * int64_t{platform.cores};
-  std::optional<ElementwiseTiling> tiling = many_rows ? TileAsSpread(problem) : std::nullopt;
+  const bool spreads = many_rows || Product(problem.outer) > kFewRepeatedRows;
+  std::optional<ElementwiseTiling> tiling = spreads ? TileAsSpread(problem) : std::nullopt;
   if (!tiling && many_rows) tiling = TileAsStrips(problem);
   if (!tiling) {
     if (many_rows && row_bytes < kBlockBytes) throw StridedError("rows are shorter than a block");

@@ -47,9 +47,10 @@ UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tilin
 }
 
 void SetGrid(const Problem& problem, const Loop& rows, const std::vector<Loop>& outer,
-             const TileShape& tile, ElementwiseTiling& tiling) {
+             const TileChoice& tile, ElementwiseTiling& tiling) {
   tiling.rows = rows.size;
   tiling.cols = problem.cols.size;
+  tiling.cores = static_cast<uint32_t>(tile.cores);
   tiling.tile_rows = static_cast<uint32_t>(tile.rows);
   tiling.tile_cols = static_cast<uint32_t>(tile.cols);
   std::copy(rows.strides.begin(), rows.strides.end(), tiling.row_strides);

@@ -31,7 +31,7 @@ struct Problem {
 UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tiling);
 
 void SetGrid(const Problem& problem, const Loop& rows, const std::vector<Loop>& outer,
-             const TileShape& tile, ElementwiseTiling& tiling);
+             const TileChoice& tile, ElementwiseTiling& tiling);
 
 // One input broadcasts and the rest are dense: see op_kernel/common/spread.h.
 std::optional<ElementwiseTiling> TileAsSpread(const Problem& problem);

@@ -70,10 +70,12 @@ std::optional<ElementwiseTiling> TileWithSpread(const Problem& problem, uint32_t
   const int64_t aligned = std::lcm(whole, piece);
   const int64_t unit = 4 * aligned <= longest ? aligned : whole;
   const int64_t most = capacity / unit;
-  const int64_t tile = unit * ChooseTile({1, CeilDiv(dense.length, unit), Product(dense.outer),
-                                          problem.Work(unit), most, 1, 1, 1, most},
-                                         problem.platform)
-                                  .cols;
+  UnitWork work = problem.Work(unit);
+  work.passes += 2;  // To spread the input.
+  const TileChoice choice =
+      ChooseTile({1, CeilDiv(dense.length, unit), Product(dense.outer), work, most, 1, 1, 1, most},
+                 problem.platform);
+  const int64_t tile = unit * choice.cols;
   const int64_t block = kBlockBytes / problem.element_bytes;
   const bool advances = values > 1 && repeats == 1;
   spread.run = static_cast<uint32_t>(values > 1 ? run : RoundUp(tile, block));
@@ -86,7 +88,7 @@ std::optional<ElementwiseTiling> TileWithSpread(const Problem& problem, uint32_t
   flat.cols.size = dense.length;
   flat.cols.strides.fill(1);
   const Loop rows = TakeTileAxis(dense.outer, 1);
-  SetGrid(flat, rows, dense.outer, {1, tile}, tiling);
+  SetGrid(flat, rows, dense.outer, {1, tile, choice.cores}, tiling);
   tiling.grid.strides[0][operand] = advances ? spread.values : 0;
   tiling.ub.total = plan.Place(tile);
   return tiling;

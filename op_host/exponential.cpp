@@ -1,6 +1,7 @@
 #include "op_host/exponential.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "op_host/errors.h"
 #include "op_host/integer.h"
@@ -34,6 +35,38 @@ UbPlan PlanBuffers(DType dtype, const Platform& platform, ExponentialBuffers& at
   return plan;
 }
 
+// The last draw of a row has fewer tiles than the others, which ChooseTile could not allow for.
+void ChooseThreads(int64_t rows, int64_t capacity, const Platform& platform,
+                   ExponentialTiling& tiling) {
+  const bool in_registers = platform.arch == Arch::k950;
+  const double thread_cycles = in_registers ? 1.0 : 4.5, tile_cycles = in_registers ? 300 : 5000;
+  // The 950 draws about as fast as memory takes the results, which idles during the first tile.
+  const double exposed = in_registers ? 0.5 : 0;
+  const int64_t per_draw = kPhiloxWords * tiling.threads;
+  const int64_t whole_draws = (tiling.elements - 1) / per_draw;
+  const int64_t last_threads = std::min(tiling.threads, tiling.elements - whole_draws * per_draw);
+  const int64_t busy_threads = std::min(tiling.threads, tiling.elements);
+  const int64_t fewest_cuts = CeilDiv(busy_threads, capacity);
+  double least = std::numeric_limits<double>::max();
+  for (int64_t cuts = fewest_cuts; cuts < fewest_cuts + platform.cores; ++cuts) {
+    const int64_t tile = RoundUp(CeilDiv(busy_threads, cuts), kLanes);
+    const int64_t tiles_per_draw = CeilDiv(tiling.threads, tile);
+    const int64_t tiles_per_row = whole_draws * tiles_per_draw + CeilDiv(last_threads, tile);
+    const int64_t tiles = rows * tiles_per_row;
+    // Beginning a tile costs more than starting a core, so the waves are as few as can be.
+    const int64_t waves = CeilDiv(tiles, platform.cores), cores = CeilDiv(tiles, waves);
+    const double cost =
+        StartCycles(cores, platform) + (waves + exposed) * (tile * thread_cycles + tile_cycles);
+    if (cost >= least) continue;
+    least = cost;
+    tiling.tile_threads = static_cast<uint32_t>(tile);
+    tiling.tiles_per_draw = tiles_per_draw;
+    tiling.tiles_per_row = tiles_per_row;
+    tiling.tiles = tiles;
+    tiling.cores = static_cast<uint32_t>(cores);
+  }
+}
+
 ExponentialTiling Tile(const TensorView& out, int64_t rows, double lambd, int64_t grid_threads,
                        const Platform& platform) {
   RequireExactCopies(platform);
@@ -45,21 +78,8 @@ ExponentialTiling Tile(const TensorView& out, int64_t rows, double lambd, int64_
   tiling.smallest = SmallestPositive(out.dtype);
 
   const UbPlan plan = PlanBuffers(out.dtype, platform, tiling.ub);
-  const int64_t capacity = plan.Capacity();
-  const int64_t per_draw = kPhiloxWords * tiling.threads;
-  const int64_t draws = CeilDiv(tiling.elements, per_draw);
-  const int64_t busy_threads = std::min(tiling.threads, tiling.elements);
-  const UnitWork thread{1, platform.arch == Arch::k950 ? 120 : 350, ElementBytes(out.dtype)};
-  const int64_t tile = ChooseTile({1, busy_threads, rows * draws, thread, capacity, kLanes, kLanes,
-                                   kLanes, capacity},
-                                  platform)
-                           .cols;
-  const int64_t last_threads = std::min(tiling.threads, tiling.elements - (draws - 1) * per_draw);
-  tiling.tile_threads = static_cast<uint32_t>(tile);
-  tiling.tiles_per_draw = CeilDiv(tiling.threads, tile);
-  tiling.tiles_per_row = (draws - 1) * tiling.tiles_per_draw + CeilDiv(last_threads, tile);
-  tiling.tiles = rows * tiling.tiles_per_row;
-  tiling.ub.total = plan.Place(tile);
+  ChooseThreads(rows, plan.Capacity(), platform, tiling);
+  tiling.ub.total = plan.Place(tiling.tile_threads);
   return tiling;
 }
 

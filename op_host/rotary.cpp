@@ -2,6 +2,7 @@
 
 #include "op_host/errors.h"
 #include "op_host/rotary_problem.h"
+#include "op_host/tile_shape.h"
 
 namespace ascend_kernels {
 namespace {
@@ -108,12 +109,14 @@ std::vector<RotaryPiece> TileRotaryPair(const RotaryOperands& q, const RotaryOpe
   Platform q_share = platform, k_share = platform;
   if (together) {
     // Loading and preparing the tables weighs more on k, which has fewer heads to share that.
-    const double tables = q[kRotaryCos].Elements() * (options.Cached() ? 8 : 4);
+    const double tables = q[kRotaryCos].Elements() * (options.Cached() ? 12 : 4);
     const double q_work = q[kRotaryX].Elements() + tables, k_work = k[kRotaryX].Elements() + tables;
     const double fraction = q_work / (q_work + k_work);
-    q_share.cores =
-        std::clamp(static_cast<uint32_t>(platform.cores * fraction), 1u, platform.cores - 1);
-    k_share.cores -= q_share.cores;
+    constexpr double kCyclesPerElement = 0.1;
+    const auto cores = static_cast<uint32_t>(
+        std::max<int64_t>(CoresWorthStarting((q_work + k_work) * kCyclesPerElement, platform), 2));
+    q_share.cores = std::clamp(static_cast<uint32_t>(cores * fraction), 1u, cores - 1);
+    k_share.cores = cores - q_share.cores;
     q_share.l2_bytes = static_cast<uint64_t>(platform.l2_bytes * fraction);
     k_share.l2_bytes -= q_share.l2_bytes;
   }

@@ -7,6 +7,7 @@ namespace ascend_kernels::rotary {
 namespace {
 
 constexpr uint32_t kBlockFloats = kBlockBytes / sizeof(float);
+constexpr int64_t kTableElements = 2048;  // Of a small buffer for a table.
 
 // The axis that is inner in memory is inner in the tile, so that copies are long. Sums are quicker
 // with heads outermost, if a row alone copies well.
@@ -69,6 +70,19 @@ void ChooseLayout(const Problem& problem, RotaryTiling& tiling) {
                                     (layout.heads_inner != 0 && layout.period != layout.row_pitch);
 }
 
+// Where many heads share a table, small buffers for it leave room for larger tiles. Those keep more
+// bytes on their way from memory, which hides its latency.
+std::optional<int64_t> MostPositions(const Problem& problem, const RotaryLayout& layout) {
+  constexpr int64_t kFullTileElements = 6144;
+  // Each tile of a sum has work to finish, which makes tiles of few positions slow.
+  if (problem.Sums()) return {};
+  const uint32_t seed_pitch = layout.heads_inner != 0 ? layout.period : layout.row_pitch;
+  const int64_t most = kTableElements / std::max(seed_pitch, layout.table_pitch);
+  const bool fills_tile = most * problem.heads.size * layout.row_pitch >= kFullTileElements;
+  if (!fills_tile && most < problem.positions.size) return {};
+  return most;
+}
+
 UbPlan PlanBuffers(const Problem& problem, RotaryTiling& tiling) {
   const bool sums = problem.Sums();
   const int64_t bytes = problem.Bytes();
@@ -77,24 +91,30 @@ UbPlan PlanBuffers(const Problem& problem, RotaryTiling& tiling) {
       sums ? sizeof(float) : ElementBytes(problem.operands[kRotaryCos].dtype);
   RotaryBuffers& at = tiling.ub;
   UbPlan plan(problem.platform);
+  const bool small_tables = MostPositions(problem, tiling.layout).has_value();
+  const auto add_table = [&](uint32_t& offset, Bank bank, int64_t element_bytes) {
+    if (small_tables) return plan.Add(offset, bank, 0, kTableElements * element_bytes);
+    plan.Add(offset, bank, element_bytes);
+  };
   for (uint32_t slot = 0; slot < kSlots; ++slot) {
     plan.Add(at.slots[kRotaryOut][slot], sums && !widens ? Bank::kOdd : Bank::kEither, bytes);
     plan.Add(at.slots[kRotaryX][slot], widens ? Bank::kEither : Bank::kEven, bytes);
-    if (!problem.options.Cached()) plan.Add(at.slots[kRotaryCos][slot], Bank::kEither, table_bytes);
-    plan.Add(at.slots[kRotarySin][slot], Bank::kEither, table_bytes);
+    if (!problem.options.Cached())
+      add_table(at.slots[kRotaryCos][slot], Bank::kEither, table_bytes);
+    add_table(at.slots[kRotarySin][slot], Bank::kEither, table_bytes);
   }
   plan.Add(at.x, Bank::kEven, sizeof(float));
   plan.Add(at.swapped, sums ? Bank::kEven : Bank::kOdd, sizeof(float));
   plan.Add(at.cos, Bank::kOdd, sizeof(float));
   plan.Add(at.sin, sums ? Bank::kOdd : Bank::kEven, sizeof(float));
-  plan.Add(at.signs, Bank::kOdd, sizeof(float));
+  add_table(at.signs, Bank::kOdd, sizeof(float));
   if (tiling.swap == Swap::kWords) plan.Add(at.partners, Bank::kEither, sizeof(uint32_t) / 2);
   if (tiling.swap == Swap::kGather) plan.Add(at.partners, Bank::kEither, sizeof(uint32_t));
   if (tiling.swap != Swap::kBlocks && tiling.transpose != 0) {
-    plan.Add(at.seed_partners, Bank::kEither, sizeof(uint32_t));
+    add_table(at.seed_partners, Bank::kEither, sizeof(uint32_t));
   }
   if (tiling.layout.gathers_tables != 0)
-    plan.Add(at.table_offsets, Bank::kEither, sizeof(uint32_t));
+    add_table(at.table_offsets, Bank::kEither, sizeof(uint32_t));
   if (tiling.table_cols < tiling.cols)
     plan.Add(at.passing, Bank::kEither, 0, kMaxRepeats * kLanes / 8);
   if (sums) {

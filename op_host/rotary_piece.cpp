@@ -36,8 +36,6 @@ void SetGrid(const Problem& problem, RotaryTiling& tiling) {
   const int64_t tables = position_tiles.size * Product(problem.new_table);
   tiling.steps_per_table = head_tiles.size * Product(problem.same_table);
   tiling.steps = tiling.steps_per_table * tables;
-  const int64_t shares = problem.Sums() ? tables * tiling.parts : tiling.steps;
-  tiling.cores = static_cast<uint32_t>(std::min<int64_t>(shares, problem.platform.cores));
 }
 
 // Parts start on 512 bytes, which cores cannot share without waiting.

@@ -1,6 +1,8 @@
 // The steps by which rows that fit UB are tiled for the rotary kernels.
 #pragma once
 
+#include <optional>
+
 #include "op_host/axes.h"
 #include "op_host/rotary.h"
 #include "op_host/ub_plan.h"
@@ -40,9 +42,12 @@ inline bool SharesTables(const Loop& axis) {
 // Sets `swap`, and what of `layout` does not depend on the tile's size.
 void ChooseLayout(const Problem& problem, RotaryTiling& tiling);
 
+// How many positions the tables' buffers hold, unless they are as large as a tile of x.
+std::optional<int64_t> MostPositions(const Problem& problem, const RotaryLayout& layout);
+
 UbPlan PlanBuffers(const Problem& problem, RotaryTiling& tiling);
 
-// Sets `tile_positions`, `tile_heads` and `parts`, for buffers of `capacity` elements.
+// Sets `tile_positions`, `tile_heads`, `parts` and `cores`, for buffers of `capacity` elements.
 void ChooseTileSize(const Problem& problem, int64_t capacity, RotaryTiling& tiling);
 
 // Sets the rest of `layout`, and returns how many elements a buffer needs.

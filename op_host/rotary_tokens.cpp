@@ -84,34 +84,39 @@ UbPlan PlanBuffers(const RotaryOperands& q, int64_t table_elements, const Platfo
 struct Costs {
   double row;
   double token;
-  double core;
 };
 
 Costs CostsOf(const TensorView& x, const RotaryOptions& options, const Platform& platform) {
-  constexpr double kCopyBytesPerCycle = 26;  // In and then out.
+  const bool in_registers = platform.arch == Arch::k950;
+  constexpr double kCopyBytesPerCycle = 30;  // In and then out.
   const int64_t width = Width(x), bytes = ElementBytes(x.dtype);
   const double repeats = 2.0 * CeilDiv(width / 2, kLanes);
   const double casts = bytes == sizeof(float) ? 0 : 2.0 * width / kLanes;
-  const double compute = platform.arch == Arch::k950 ? 2 * repeats : 3 * repeats + casts;
-  return {width * bytes / kCopyBytesPerCycle + compute, options.Cached() ? 90.0 : 45.0,
-          CoreStartCycles(platform)};
+  const double compute = in_registers ? 2 * repeats : 3 * repeats + casts;
+  return {width * bytes / kCopyBytesPerCycle + compute, options.Cached() ? 60.0 : 30.0};
 }
 
 // One tile for each core, or else none. Cores start one after another, so the last may take less.
-std::optional<TileShape> ChooseOnlyTile(const TileShape& all, int64_t most_tokens,
-                                        int64_t most_rows, int64_t cores, const Costs& costs) {
-  std::optional<TileShape> best;
+std::optional<TileChoice> ChooseOnlyTile(const RotaryTokensTiling& tiling, int64_t most_tokens,
+                                         int64_t most_rows, const Costs& costs,
+                                         const Platform& platform) {
+  // The code for copies of several tokens, or of both q and k, has to be fetched.
+  constexpr double kFetchCycles = 300;
+  const int64_t all_tokens = tiling.tokens, all_heads = tiling.q.heads + tiling.k.heads;
+  std::optional<TileChoice> best;
   double least = std::numeric_limits<double>::max();
-  for (int64_t tokens = 1; tokens <= std::min(most_tokens, all.rows); ++tokens) {
-    const int64_t token_tiles = CeilDiv(all.rows, tokens);
-    for (int64_t cuts = 1; cuts <= std::min(all.cols, cores / token_tiles); ++cuts) {
-      const int64_t heads = CeilDiv(all.cols, cuts);
-      const double token = heads * costs.row + costs.token,
-                   starts = CeilDiv(all.cols, heads) * costs.core;
-      const int64_t last_tokens = all.rows - (token_tiles - 1) * tokens;
-      const double cost =
-          (token_tiles - 1) * starts + std::max(tokens * token, starts + last_tokens * token);
-      if (tokens * heads <= most_rows && cost < least) best = {tokens, heads}, least = cost;
+  for (int64_t tokens = 1; tokens <= std::min(most_tokens, all_tokens); ++tokens) {
+    const int64_t token_tiles = CeilDiv(all_tokens, tokens);
+    for (int64_t cuts = 1; cuts <= std::min(all_heads, platform.cores / token_tiles); ++cuts) {
+      const int64_t heads = CeilDiv(all_heads, cuts), head_tiles = CeilDiv(all_heads, heads);
+      const int64_t cores = token_tiles * head_tiles;
+      const double token = heads * costs.row + costs.token;
+      const double head_start = head_tiles * CoreStartCycles(platform);
+      const int64_t last_tokens = all_tokens - (token_tiles - 1) * tokens;
+      const bool mixes = tiling.k.heads > 0 && tiling.q.heads % heads != 0;
+      const double cost = StartCycles(cores, platform) + ((tokens > 1) + mixes) * kFetchCycles +
+                          std::max(tokens * token - head_start, last_tokens * token);
+      if (tokens * heads <= most_rows && cost < least) best = {tokens, heads, cores}, least = cost;
     }
   }
   return best;
@@ -151,14 +156,13 @@ std::optional<RotaryTokensTiling> TileRotaryTokens(const RotaryOperands& q,
   const int64_t most_tokens = kTableElements / width;
   const UbPlan plan = PlanBuffers(q, most_tokens * tiling.layout.table_pitch, platform, tiling.ub);
   const int64_t most_rows = std::min<int64_t>(plan.Capacity() / width, kMaxRepeats);
-  const std::optional<TileShape> tile =
-      ChooseOnlyTile({tokens.size, heads}, most_tokens, most_rows, platform.cores,
-                     CostsOf(q[kRotaryX], options, platform));
+  const std::optional<TileChoice> tile = ChooseOnlyTile(
+      tiling, most_tokens, most_rows, CostsOf(q[kRotaryX], options, platform), platform);
   if (!tile) return {};
   tiling.tile_tokens = static_cast<uint32_t>(tile->rows);
   tiling.tile_heads = static_cast<uint32_t>(tile->cols);
   tiling.head_tiles = static_cast<uint32_t>(CeilDiv(heads, tile->cols));
-  tiling.cores = tiling.head_tiles * static_cast<uint32_t>(CeilDiv(tokens.size, tile->rows));
+  tiling.cores = static_cast<uint32_t>(tile->cores);
   tiling.ub.total = plan.Place(tile->rows * tile->cols * width);
   return tiling;
 }

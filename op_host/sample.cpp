@@ -4,6 +4,7 @@
 
 #include "op_host/errors.h"
 #include "op_host/integer.h"
+#include "op_host/tile_shape.h"
 #include "op_host/ub_plan.h"
 
 namespace ascend_kernels::sampling {
@@ -51,15 +52,20 @@ bool MayKeepMany(const SampleCall& call, int64_t capacity) {
 }
 
 // The number of slices that ends the race soonest if every token needs noise.
-int64_t ChooseSlices(int64_t rows, int64_t length, int64_t cores) {
-  constexpr int64_t kSliceCost = 2048, kLaunchesCost = 4096;  // As so many tokens' noise.
+int64_t ChooseSlices(int64_t rows, int64_t length, const Platform& platform) {
+  constexpr double kSliceTokens = 2048;  // Beginning a slice takes as long as their noise.
+  constexpr double kMergeCycles = 50;    // For each slice of a row.
+  const double token_cycles = platform.arch == Arch::k950 ? 1.6 : 7.7;
+  const int64_t cores = platform.cores;
   // Rows differ in how much noise they need, which leaves cores idle for about half a slice.
   const auto cost = [&](int64_t slices) {
-    return (2 * CeilDiv(rows * slices, cores) + 1) * (CeilDiv(length, slices) + kSliceCost) / 2;
+    const double slice = (CeilDiv(length, slices) + kSliceTokens) * token_cycles;
+    return (CeilDiv(rows * slices, cores) + 0.5) * slice + slices * kMergeCycles +
+           StartCycles(std::min(rows * slices, cores), platform);
   };
   int64_t best = 1;
   // Most rows need far less noise than that, so sharing has to promise a clear gain.
-  int64_t least = cost(1) * 3 / 4 - kLaunchesCost;
+  double least = 0.75 * cost(1) - 2 * kSmallLaunchCycles;
   for (int64_t slices = 2; slices <= std::min<int64_t>(kMostSlices, cores); ++slices) {
     if (cost(slices) < least) best = slices, least = cost(slices);
   }
@@ -85,7 +91,7 @@ SampleTiling TileSample(const SampleCall& call, const Platform& platform) {
   tiling.ub = PlaceBuffers(call.logits.dtype, platform);
 
   const int64_t slices = MayKeepMany(call, tiling.ub.capacity)
-                             ? ChooseSlices(tiling.rows, tiling.length, platform.cores)
+                             ? ChooseSlices(tiling.rows, tiling.length, platform)
                              : 1;
   // Slices start where memory's pieces do.
   tiling.slice_length = static_cast<int32_t>(RoundUp(CeilDiv(tiling.length, slices), 2 * kLanes));

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "op_host/platform.h"
 
@@ -26,12 +27,17 @@ struct TileProblem {
   int64_t col_step;      // A row is cut at multiples of this.
   int64_t shortest_cut;  // Shorter pieces of a row copy slowly.
   int64_t longest_cut;
+  int64_t most_rows = std::numeric_limits<int64_t>::max();
 };
 
-struct TileShape {
+struct TileChoice {
   int64_t rows;
   int64_t cols;
+  int64_t cores;
 };
+
+// What one more launch of a small kernel takes, mostly to fetch its code.
+constexpr double kSmallLaunchCycles = 8000;
 
 // What each further core adds to a launch.
 inline double CoreStartCycles(const Platform& platform) {
@@ -42,12 +48,15 @@ inline double CoreStartCycles(const Platform& platform) {
 // runs alone. Before the 950, they also take turns to fetch the kernel's code, which holds up all.
 inline double StartCycles(int64_t cores, const Platform& platform) {
   const double others = cores - 1;
-  const double fetch = platform.arch == Arch::k950 ? 0 : 360;
+  const double fetch = platform.arch == Arch::k950 ? 0 : 420;
   return others * CoreStartCycles(platform) + fetch * std::sqrt(others * std::sqrt(others));
 }
 
-// Small problems get one tile each on as many cores as are worth starting. Large ones get equal
+// The number of cores that is soonest done with work that would take one of them `cycles`.
+int64_t CoresWorthStarting(double cycles, const Platform& platform);
+
+// Small problems get a tile or a few on each core that is worth starting. Large ones get equal
 // tiles near the capacity, in a number that lets the cores finish together.
-TileShape ChooseTile(const TileProblem& problem, const Platform& platform);
+TileChoice ChooseTile(const TileProblem& problem, const Platform& platform);
 
 }  // namespace ascend_kernels

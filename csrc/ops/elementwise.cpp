@@ -20,7 +20,6 @@ void PlanElementwise(Target& target, const char* kernel, const FormulaShape& for
   launch.tiling = TileElementwise(formula, tiled, target.GetPlatform());
   launch.dtype = operands[0].dtype;
   launch.variant = variant;
-  launch.cores = target.CoresFor(launch.tiling.tiles);
   target.Launch(kernel, launch, std::move(bindings));
 }
 

@@ -14,7 +14,6 @@ void Fill(Target& target, Tensor x, double lambd, int64_t grid_threads, Philox p
   ExponentialLaunch launch{};
   launch.tiling = TileExponential(x, lambd, grid_threads, target.GetPlatform());
   launch.dtype = x.dtype;
-  launch.cores = target.CoresFor(launch.tiling.tiles);
   target.Launch("exponential", launch,
                 {Writes(launch.out, x), Takes(launch.tiling.seed, philox.seed),
                  Takes(launch.tiling.first_counter, philox.counter)});
@@ -27,7 +26,6 @@ void FillRows(Target& target, Tensor x, double lambd, int64_t grid_threads, Tens
   ExponentialLaunch launch{};
   launch.tiling = TileExponentialRows(x, lambd, grid_threads, states, target.GetPlatform());
   launch.dtype = x.dtype;
-  launch.cores = target.CoresFor(launch.tiling.tiles);
   target.Launch("exponential", launch, {Writes(launch.out, x), Reads(launch.states, states)});
 }
 ASCEND_OPERATOR(exponential_rows_, FillRows);

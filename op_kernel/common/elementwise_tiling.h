@@ -61,6 +61,7 @@ struct ElementwiseTiling {
   int64_t rows;
   int64_t cols;
   int64_t row_strides[kMaxOperands];
+  uint32_t cores;
   uint32_t tile_rows;
   uint32_t tile_cols;
   uint32_t strip_rows;  // Not 0 when rows are so short that they travel as strips.
@@ -76,7 +77,6 @@ struct ElementwiseLaunch {
   uint8_t* inputs[kMaxInputs];
   DType dtype;
   uint32_t variant;  // The operator's own choice of formula.
-  uint32_t cores;
   ElementwiseTiling tiling;
 };
 

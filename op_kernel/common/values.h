@@ -1,4 +1,5 @@
-// What an elementwise formula is. The same source serves every chip and the CPU.
+// What an elementwise formula is. The same source serves every Ascend chip. The CPU compiles it
+// too, unless csrc/cpu/simd overrides it, as it does for most formulas.
 //
 // It is a `template <DType kType, uint32_t kVariant> struct` that derives from AnyFormula, with a
 // `static ASCEND_FORMULA void Apply(Values&, lanes::Extent&)`. That may overwrite its inputs, and

@@ -30,6 +30,7 @@ struct ExponentialTiling {
   int64_t tiles;
   int64_t tiles_per_row;
   int64_t tiles_per_draw;
+  uint32_t cores;
   uint32_t tile_threads;
   float scale;     // -1 / lambd
   float smallest;  // The dtype's smallest positive value.
@@ -40,7 +41,6 @@ struct ExponentialLaunch {
   uint8_t* out;
   uint8_t* states;
   DType dtype;
-  uint32_t cores;
   ExponentialTiling tiling;
 };
 

@@ -10,10 +10,10 @@ CASES = [
     ((300, 1001), (1001,)),
     ((2_000, 3, 7, 7), (3, 1, 1)),
     ((700_001,), ()),
-    ((3, 300, 25, 25), (300, 1, 1)),  # Each tile has values of its own.
+    ((3, 1200, 25, 25), (1200, 1, 1)),  # Each tile has values of its own.
     ((70_001, 9), (70_001, 1)),
     ((4, 64, 56, 56), (64, 1, 1)),  # A value fills whole blocks.
-    ((2, 3, 150_001), (3, 1)),  # A value lasts for several tiles.
+    ((2, 3, 400_001), (3, 1)),  # A value lasts for several tiles.
     ((5, 900, 7, 7), (5, 1, 7, 7)),  # The pattern changes along an outer axis.
 ]
 

@@ -74,6 +74,6 @@ def test_any_few_tokens(seed):
 
 @pytest.mark.parametrize("width", [66, 128, 4100])
 def test_cores_share_the_sums_of_a_small_table(width):
-    grad, x = integers((2, 300_000 // width, 1, width), torch.bfloat16)
+    grad, x = integers((2, max(300_000 // width, 200), 1, width), torch.bfloat16)
     tables = integers((2, 1, width), torch.bfloat16)
     assert "sum_parts" in check_exactly("910B", grad, x, *tables, "half")

@@ -41,10 +41,27 @@ def test_every_buffer_is_reused(dtype, shape):
 
 @pytest.mark.parametrize("cols", [1, 5, 100, 4097])
 def test_packed_rows_move_once_on_every_core(cols):
-    x = randn((1_000_000 // cols, 2 * cols), torch.float16)
+    x = randn((2_000_000 // cols, 2 * cols), torch.float16)
     launch = launch_of(ascend_kernels.geglu, x)
     assert (launch.bytes_read, launch.bytes_written) == (x.nbytes, x.nbytes // 2)
     assert launch.cores > 40
+
+
+@pytest.mark.parametrize("chip", ["910B", "910B4-1"])
+def test_a_small_input_uses_few_cores(chip):
+    x, q, k = (torch.empty((64, n, 128), dtype=torch.bfloat16) for n in (1, 4, 1))
+    with ascend_kernels.simulate(chip, timing_only=True) as run:
+        ascend_kernels.add_relu(x, x)
+        ascend_kernels.add_relu(x, x[0])
+        ascend_kernels.swiglu(x)
+        ascend_kernels.rotary_qk(q[:8], k[:8], x[:8], x[:8])
+    assert [launch.cores <= 3 for launch in run.launches] == [True] * 4, run
+
+
+def test_a_few_megabytes_leave_cores_idle():
+    """Each core that does start takes several tiles, since one each would not hold them."""
+    x = torch.empty((64, 4096))
+    assert 8 <= launch_of(ascend_kernels.add_relu, x, x).cores <= 20
 
 
 def test_rows_of_one_element_do_not_cost_a_block_each():

@@ -89,7 +89,9 @@ def test_several_tiles_on_every_core(backend, operator):
     record = RECORDS[operator]
     if backend.chip == "310P" and not record.on_310p:
         pytest.skip("the 310P has no such kernel")
-    args = record.workloads[0].arguments(lambda *sizes: torch.randn(sizes).half(), 1153, 1021)
+    # The 950 starts more cores on larger tiles. A sampler takes a row at a time.
+    rows = 3203 if backend.chip == "950" and operator not in ("sample", "multinomial") else 1153
+    args = record.workloads[0].arguments(lambda *sizes: torch.randn(sizes).half(), rows, 1021)
     contract.check(backend, operator, *args)
 
 
