@@ -35,11 +35,17 @@ class Elementwise {
     Locate(tiling_.grid, DealtTile(step), indices, tile.offsets);
     tile.cols = PieceLength(tiling_.cols, tiling_.tile_cols, indices[0]);
     tile.rows = PieceLength(tiling_.rows, tiling_.tile_rows, indices[1]);
-    Copy<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
-    if (NeedsValues(step)) {
-      const uint32_t operand = tiling_.spread.operand;
-      CopyRows<Direction::kLoad>(Slot(operand, slot), gm_[operand][tile.offsets[operand]],
-                                 spreader_.ValuesFor(tile.cols), Rows{1, 0, 0});
+    if (HasStrips()) {
+      CopyAsStrips<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
+      return;
+    }
+    for (uint32_t operand = kMaxOutputs; operand < kMaxOutputs + kInputs; ++operand) {
+      if (operand != tiling_.spread.operand) {
+        CopyAsRows<Direction::kLoad>(slot, operand);
+      } else if (NeedsValues(step)) {
+        CopyRows<Direction::kLoad>(Slot(operand, slot), gm_[operand][tile.offsets[operand]],
+                                   spreader_.ValuesFor(tile.cols), Rows{1, 0, 0});
+      }
     }
   }
 
@@ -49,24 +55,34 @@ class Elementwise {
   }
 
   __aicore__ inline void Compute(int64_t step, uint32_t slot) {
-    const bool strips = tiling_.strip_rows != 0;
-    TileOperands<T> operands;
-    for (uint32_t i = 0; i < kOutputs; ++i) operands.outputs[i] = strips ? Lines(i) : Slot(i, slot);
-    for (uint32_t i = 0; i < kInputs; ++i) {
-      operands.inputs[i] = strips ? Lines(i) : Slot(kMaxOutputs + i, slot);
-    }
     const Tile& tile = tiles_[slot];
-    const uint32_t count =
-        strips ? tiling_.tile_rows * tile.cols : tile.rows * PadToBlock<T>(tile.cols);
-    if (strips) Transpose<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
-    if (NeedsValues(step)) spreader_.TakeValues(Slot(tiling_.spread.operand, slot));
-    if (Spreads()) operands.inputs[tiling_.spread.operand - kMaxOutputs] = spreader_.Spread(count);
+    TileOperands<T> operands;
+    uint32_t count;
+    if (HasStrips()) {
+      for (uint32_t i = 0; i < kOutputs; ++i) operands.outputs[i] = Lines(i);
+      for (uint32_t i = 0; i < kInputs; ++i) operands.inputs[i] = Lines(i);
+      count = tiling_.tile_rows * tile.cols;
+      Transpose<Direction::kLoad>(slot, kMaxOutputs, kInputs, tiling_.input_pairing);
+    } else {
+      for (uint32_t i = 0; i < kOutputs; ++i) operands.outputs[i] = Slot(i, slot);
+      for (uint32_t i = 0; i < kInputs; ++i) operands.inputs[i] = Slot(kMaxOutputs + i, slot);
+      count = tile.rows * PadToBlock<T>(tile.cols);
+    }
+    if (Spreads()) {
+      if (NeedsValues(step)) spreader_.TakeValues(Slot(tiling_.spread.operand, slot));
+      operands.inputs[tiling_.spread.operand - kMaxOutputs] = spreader_.Spread(count);
+    }
     ApplyFormula<Formula>(operands, count, ub_, tiling_.ub);
-    if (strips) Transpose<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
+    if (HasStrips()) Transpose<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
   }
 
   __aicore__ inline void Store(int64_t /*step*/, uint32_t slot) {
-    Copy<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
+    if (HasStrips()) {
+      CopyAsStrips<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
+      return;
+    }
+    CopyAsRows<Direction::kStore>(slot, 0);
+    if constexpr (kOutputs > 1) CopyAsRows<Direction::kStore>(slot, 1);
   }
 
  private:
@@ -83,18 +99,28 @@ class Elementwise {
     return ub_.At<T>(tiling_.ub.slots[operand][slot]);
   }
 
+  // A tiling has strips, or a spread input, or neither.
+  __aicore__ inline bool HasStrips() const { return tiling_.strip_rows != 0; }
   __aicore__ inline bool Spreads() const { return tiling_.spread.operand != 0; }
 
   __aicore__ inline bool NeedsValues(int64_t step) const {
-    return Spreads() && (step == 0 || tiling_.spread.varies != 0);
+    return step == 0 || tiling_.spread.varies != 0;
   }
 
   // Input i as lines, and later output i.
   __aicore__ inline Local<T> Lines(uint32_t i) { return ub_.At<T>(tiling_.ub.unpacked[i]); }
 
+  template <Direction kDirection>
+  __aicore__ inline void CopyAsRows(uint32_t slot, uint32_t operand) {
+    const Tile& tile = tiles_[slot];
+    const Rows rows{tile.rows, tiling_.row_strides[operand], PadToBlock<T>(tile.cols)};
+    CopyRows<kDirection>(Slot(operand, slot), gm_[operand][tile.offsets[operand]], tile.cols, rows);
+  }
+
   // Copies operands `first` to `first + count`. A pair travels whole, in its first one's slot.
   template <Direction kDirection>
-  __aicore__ inline void Copy(uint32_t slot, uint32_t first, uint32_t count, Pairing pairing) {
+  __aicore__ inline void CopyAsStrips(uint32_t slot, uint32_t first, uint32_t count,
+                                      Pairing pairing) {
     const Tile& tile = tiles_[slot];
     const uint32_t elements = tile.rows * tile.cols;
     const uint32_t strip = tiling_.strip_rows * tile.cols;
@@ -105,14 +131,8 @@ class Elementwise {
                              2 * strip);
     }
     for (uint32_t operand = first + (paired ? 2 : 0); operand < first + count; ++operand) {
-      if (kDirection == Direction::kLoad && operand == tiling_.spread.operand) continue;
-      const Global<T> gm = gm_[operand][tile.offsets[operand]];
-      if (strip != 0) {
-        CopyStrips<kDirection>(Slot(operand, slot), gm, elements, strip);
-      } else {
-        const Rows rows{tile.rows, tiling_.row_strides[operand], PadToBlock<T>(tile.cols)};
-        CopyRows<kDirection>(Slot(operand, slot), gm, tile.cols, rows);
-      }
+      CopyStrips<kDirection>(Slot(operand, slot), gm_[operand][tile.offsets[operand]], elements,
+                             strip);
     }
   }
 

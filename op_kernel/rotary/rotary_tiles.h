@@ -23,6 +23,10 @@ class RotaryTiles {
  public:
   // Each core takes consecutive steps, in whole batches of `batch`.
   __aicore__ inline RotaryTiles(const RotaryTiling& tiling, int64_t batch) : tiling_(tiling) {
+    const RotaryLayout& layout = tiling.layout;
+    const bool heads_inner = layout.heads_inner != 0;
+    position_pitch_ = heads_inner ? layout.group_pitch : layout.row_pitch;
+    head_pitch_ = heads_inner ? layout.row_pitch : layout.group_pitch;
     const int64_t batches = tiling.steps / batch;
     const int64_t core = AscendC::GetBlockIdx() - tiling.first_core;
     first_step_ = batches * core / tiling.cores * batch;
@@ -37,7 +41,7 @@ class RotaryTiles {
     tile.heads = PieceLength(tiling_.heads, tiling_.tile_heads, indices[0]);
     tile.positions =
         PieceLength(tiling_.positions, tiling_.tile_positions, indices[tiling_.position_axis]);
-    tile.elements = (tile.positions - 1) * PositionPitch() + (tile.heads - 1) * HeadPitch() +
+    tile.elements = (tile.positions - 1) * position_pitch_ + (tile.heads - 1) * head_pitch_ +
                     tiling_.layout.row_pitch;
     tile.step_in_table = (first_step_ + step) % tiling_.steps_per_table;
   }
@@ -46,8 +50,8 @@ class RotaryTiles {
   template <Direction kDirection, typename T>
   __aicore__ inline void CopyTile(const Local<T>& ub, const Global<T>& gm, uint32_t operand,
                                   const RotaryTile& tile) const {
-    const Rows positions{tile.positions, tiling_.position_strides[operand], PositionPitch()};
-    const Rows heads{tile.heads, tiling_.head_strides[operand], HeadPitch()};
+    const Rows positions{tile.positions, tiling_.position_strides[operand], position_pitch_};
+    const Rows heads{tile.heads, tiling_.head_strides[operand], head_pitch_};
     const bool heads_inner = tiling_.layout.heads_inner != 0;
     CopySegments<kDirection>(ub, gm[tile.offsets[operand]], tiling_.cols,
                              heads_inner ? heads : positions, heads_inner ? positions : heads);
@@ -64,14 +68,6 @@ class RotaryTiles {
   }
 
  private:
-  __aicore__ inline uint32_t PositionPitch() const {
-    return tiling_.layout.heads_inner != 0 ? tiling_.layout.group_pitch : tiling_.layout.row_pitch;
-  }
-
-  __aicore__ inline uint32_t HeadPitch() const {
-    return tiling_.layout.heads_inner != 0 ? tiling_.layout.row_pitch : tiling_.layout.group_pitch;
-  }
-
   template <Direction kDirection, typename T>
   __aicore__ inline void CopySegments(const Local<T>& ub, const Global<T>& gm, uint32_t cols,
                                       const Rows& inner, const Rows& outer) const {
@@ -84,6 +80,7 @@ class RotaryTiles {
   const RotaryTiling& tiling_;
   int64_t first_step_;
   int64_t steps_;
+  uint32_t position_pitch_, head_pitch_;  // In UB.
 };
 
 }  // namespace ascend_kernels
