@@ -11,6 +11,9 @@ pytestmark = [
     pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str),
 ]
 
+# Where the 910B must gather 16-bit channels one by one, its vector unit is the bound.
+GATHER_LIMIT = 1.65
+
 
 def modelled(chip, function, *args):
     with ascend_kernels.simulate(chip, timing_only=True) as run:
@@ -50,7 +53,9 @@ def test_rotary_of_any_width(chip, dtype, mode):
 
     friendly = time(128)
     for width in (6, 20, 66, 72, 73, 80, 250):
-        assert time(width) < 1.5 * friendly, width
+        halves_split_a_word = mode == "half" and width // 2 % 2
+        gathers = (chip, dtype) == ("910B", torch.bfloat16) and (width % 2 or halves_split_a_word)
+        assert time(width) < (GATHER_LIMIT if gathers else 1.5) * friendly, width
 
 
 def test_the_gradient_of_a_table_of_one_row(chip, dtype):
