@@ -55,7 +55,7 @@ class Costs {
   }
 
   double Copy(double units, int64_t cores) const {
-    // These are L2's rates: a problem that is too large for it gets every core anyway.
+    // These are L2's rates. A problem that is too large for it gets most of the cores anyway.
     constexpr double kCoreBytesPerCycle = 80, kChipBytesPerCycle = 2800;
     return units * problem_.unit.elements * problem_.unit.element_bytes /
            std::min(kCoreBytesPerCycle, kChipBytesPerCycle / cores);

@@ -38,7 +38,7 @@ def test_table_has_a_row_for_each_distinct_launch(run):
     assert add_relu[:6] == [
         "add_relu",
         "1",
-        "48",
+        str(launch.cores),
         f"{launch.sustained_us:.2f}",
         "memory",
         f"{share:.0%}",
