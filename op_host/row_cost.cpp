@@ -124,12 +124,9 @@ double WorkCycles(const Problem& problem, const Tiling& described) {
 }
 
 double SumCycles(int64_t shares, int64_t cols, const Platform& platform) {
-  const double work = shares * cols * sizeof(float) / (2 * kCoreBytesPerCycle);
-  double least = work;
-  for (int64_t cores = 2; cores <= platform.cores; cores *= 2) {
-    least = std::min(least, StartCycles(cores, platform) + work / cores);
-  }
-  return kSumLaunchCycles + least;
+  const double work = shares * cols * sizeof(float) / kCoreBytesPerCycle;
+  const int64_t cores = CoresWorthStarting(work, platform);
+  return kSumLaunchCycles + StartCycles(cores, platform) + work / cores;
 }
 
 double Cycles(const Problem& problem, const Tiling& t, const Platform& platform) {

@@ -23,17 +23,14 @@ SumPartsTiling TileSumParts(const TensorView& output, int64_t outputs, int64_t p
   const int64_t most = RoundDown(plan.Capacity() / parts, kBlock);
   if (most == 0) throw UnsupportedError("a sum has more parts than UB holds");
   const int64_t copies = outputs * Product(outer);
-  const int64_t tile_cols = ChooseTile({1,
-                                        cols.size,
-                                        copies,
-                                        {parts, 2, 4},
-                                        most,
-                                        1,
-                                        std::min<int64_t>(most, kLanes),
-                                        2 * kLanes,
-                                        most},
-                                       platform)
-                                .cols;
+  // Over twice the true work: this kernel is so short that fetching the code for a second tile
+  // takes longer than starting a few more cores.
+  const UnitWork unit{parts, 4, 10};
+  const int64_t step = std::min<int64_t>(most, kLanes);
+  const TileChoice tile =
+      ChooseTile({1, cols.size, copies, unit, most, 1, step, 2 * kLanes, most}, platform);
+  const int64_t tile_cols = tile.cols;
+  tiling.cores = static_cast<uint32_t>(tile.cores);
   tiling.cols = cols.size;
   tiling.part_stride = part_stride;
   tiling.parts = static_cast<uint32_t>(parts);

@@ -21,7 +21,7 @@ inline void PlanSumParts(Target& target, Tensor output, Tensor parts, OptionalTe
                          OptionalTensor second_parts = {}) {
   const SumPartsTiling tiling =
       TileSumParts(output, second ? 2 : 1, parts.sizes[0], parts.strides[0], target.GetPlatform());
-  SumPartsLaunch launch{{}, {}, output.dtype, target.CoresFor(tiling.tiles), tiling};
+  SumPartsLaunch launch{{}, {}, output.dtype, tiling.cores, tiling};
   target.Launch("sum_parts", launch,
                 {Writes(launch.outputs[0], output), Writes(launch.outputs[1], second),
                  Reads(launch.parts[0], parts), Reads(launch.parts[1], second_parts)});

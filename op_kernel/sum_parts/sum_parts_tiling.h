@@ -17,6 +17,7 @@ struct SumPartsTiling {
   int64_t part_stride;
   uint32_t parts;
   uint32_t tile_cols;
+  uint32_t cores;
   uint32_t terms[kSlots];  // This and the rest are byte offsets in UB.
   uint32_t sums[kSlots];
   uint32_t ub_total;
