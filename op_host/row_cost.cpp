@@ -77,7 +77,7 @@ double ComputeCycles(const Problem& problem, const Tiling& t, int64_t parts,
   const int64_t widest = (functions & kStage1) != 0 ? kLanes * kLanes : kGroupCols;  // reduction.h
   const int64_t groups = (functions & kStages) != 0 ? CeilDiv(t.job_cols, widest) : 0;
   const int64_t reductions = kReductionCycles * program.accumulator_count * t.tile_rows * groups;
-  return (1.2 * passes + casts) * repeats + reductions + each_piece * pieces + fixed;
+  return (1.1 * passes + casts) * repeats + reductions + each_piece * pieces + fixed;
 }
 
 // Of the memory that all cores share, for a launch that moves `bytes` for each tile of a job.
@@ -89,7 +89,7 @@ double MemoryCycles(const Problem& problem, const Tiling& t, double bytes,
   const double copy_bytes = 1.0 * t.tile_rows * t.pitch * ElementBytes(problem.dtype);
   const double waiting_bytes = bytes / steps * (t.relays_addend ? 1 : t.slots - (held + 1) / 2.0);
   const bool refills = CeilDiv(t.tiles, t.bands) * steps > held;
-  const double slowdown = 1 + 2000 / (copy_bytes + 8000) + refills * 2000 / (waiting_bytes + 8000);
+  const double slowdown = 1 + 3000 / (copy_bytes + 8000) + refills * 2000 / (waiting_bytes + 8000);
   // The kernels before this one leave some of its tensors in L2.
   const double all_bytes = bytes * t.samples * t.jobs_across * t.tiles;
   const double hit_bytes = std::min(all_bytes, kReusedShareOfL2 * platform.l2_bytes);
