@@ -23,9 +23,9 @@ SumPartsTiling TileSumParts(const TensorView& output, int64_t outputs, int64_t p
   const int64_t most = RoundDown(plan.Capacity() / parts, kBlock);
   if (most == 0) throw UnsupportedError("a sum has more parts than UB holds");
   const int64_t copies = outputs * Product(outer);
-  // Over twice the true work: this kernel is so short that fetching the code for a second tile
+  // Twice the true work: this kernel is so short that fetching the code for a second tile
   // takes longer than starting a few more cores.
-  const UnitWork unit{parts, 4, 10};
+  const UnitWork unit{parts, 4, 8};
   const int64_t step = std::min<int64_t>(most, kLanes);
   const TileChoice tile =
       ChooseTile({1, cols.size, copies, unit, most, 1, step, 2 * kLanes, most}, platform);
