@@ -21,7 +21,7 @@ CALLS = {
 @pytest.mark.parametrize(
     ("chip", "name", "width"),
     [
-        ("910B", "add_rms_norm", 40_001),
+        ("910B", "add_rms_norm", 56_001),
         ("910B", "token_statistics", 73_737),
         ("950", "rms_norm", 60_001),
         ("950", "layer_norm", 30_001),
