@@ -3,12 +3,15 @@
 Select with -k, as in `-k "erf_grad and sim950"`. `-k erf-op` leaves erf_grad out.
 """
 
+import copy
+
 import pytest
 import torch
 
+import ascend_kernels
 from ascend_kernels.testing import VARIANTS
 from support import contract
-from support.backends import BACKENDS, CPU, SIM_910B, TORCH, Backend
+from support.backends import BACKENDS, CPU, SIM_910B, TORCH
 from support.bounds import DTYPES, assert_same_bits
 from support.calls import each_of
 from support.inputs import (
@@ -31,7 +34,7 @@ SHAPES = [
     (5, 33),  # one element past them
     (1031, 1),  # rows far shorter than a block
     (257, 3),
-    (3, 67, 129),  # many rows in a tile, on many cores
+    (3, 67, 129),  # many rows in a tile, on several cores
     (2, 20011),  # a row longer than a tile
     (2, 1, 2, 3, 1, 2, 2, 1, 3, 5),
 ]
@@ -96,13 +99,26 @@ def test_several_tiles_on_every_core(backend, operator):
 
 
 @every_operator
-def test_results_repeat_and_only_sums_depend_on_the_core_count(operator):
+def test_results_repeat_on_the_simulator(operator):
     args = arguments(operator, (7, 61, 67))
     first = contract.check(SIM_910B, operator, *args)
-    fewer_cores = contract.check(Backend("sim910B3", chip="910B3"), operator, *args)
-    assert_same_but_for_sums(operator, first, fewer_cores)
     for outputs in zip(first, contract.run(SIM_910B, operator, *args), strict=True):
         assert_same_bits(*outputs)
+
+
+@pytest.mark.slow
+@each_of(name for name, record in RECORDS.items() if record.workloads)
+def test_only_sums_depend_on_the_core_count(operator):
+    record, outputs, cores = RECORDS[operator], [], []
+    # A smaller tensor gets the same few cores on either chip. A sampler takes a row at a time.
+    rows = 97 if operator in ("sample", "multinomial") else 4611
+    args = record.workloads[0].arguments(lambda *sizes: torch.randn(sizes).half(), rows, 1021)
+    for chip in ("910B", "910B3"):
+        with ascend_kernels.simulate(chip) as run:
+            outputs.append(record.run(*copy.deepcopy(args)))
+        cores.append([launch.cores for launch in run.launches])
+    assert cores[0] != cores[1]
+    assert_same_but_for_sums(operator, *outputs)
 
 
 @every_operator
