@@ -7,8 +7,6 @@
 namespace ascend_kernels::sim {
 namespace {
 
-constexpr size_t kGuardBytes = 64 * 1024;
-
 thread_local Fiber* resumed = nullptr;  // makecontext cannot pass a pointer.
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace ascend_kernels::sim {
 class Fiber {
  public:
   static constexpr size_t kStackBytes = 1024 * 1024;
+  static constexpr size_t kGuardBytes = 64 * 1024;  // Of those, at the end. To touch them faults.
 
   explicit Fiber(std::function<void()> body);
   ~Fiber();

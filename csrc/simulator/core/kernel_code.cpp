@@ -14,8 +14,9 @@ namespace {
 // More than any call's own header code has.
 constexpr uint32_t kMostUnchargedBlocks = 64;
 constexpr uint32_t kBlocksBetweenPolls = 4096;
+constexpr uintptr_t kUsableStackBytes = Fiber::kStackBytes - Fiber::kGuardBytes;
 // The rest is for the simulator's own calls. One that ran out inside malloc would keep its lock.
-constexpr uintptr_t kKernelStackBytes = Fiber::kStackBytes - 128 * 1024;
+constexpr uintptr_t kKernelStackBytes = kUsableStackBytes - 64 * 1024;
 
 template <typename T>
 uint64_t BitsOf(T value) {
@@ -39,7 +40,10 @@ void OnBlock() {
   Core* core = running_core;
   if (core == nullptr) return;
   core->latest_frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (core->first_frame - core->latest_frame > kKernelStackBytes) Abandon(kStackOverflow);
+  // After an error, destructors also run on the stacks of other cores, which lie outside this
+  // range.
+  const uintptr_t depth = core->first_frame - core->latest_frame;
+  if (kKernelStackBytes < depth && depth < kUsableStackBytes) Abandon(kStackOverflow);
   if (++core->blocks % kBlocksBetweenPolls == 0) PollGuard();
   if (core->scope.open) return;
   if (++core->uncharged_blocks > kMostUnchargedBlocks) core->recorder->Branch();

@@ -25,8 +25,8 @@ struct CoreRecorder::State {
 
   State(const ChipModel& model, bool is_first_on_core) : chip(model), is_cold(is_first_on_core) {}
 
-  void SpendScalar(double cycles, double stall_ns = 0) {
-    const double ns = cycles / chip.cycles_per_ns + stall_ns;
+  void SpendScalar(double cycles) {
+    const double ns = cycles / chip.cycles_per_ns;
     delay_ns += ns;
     trace.scalar_busy_ns += ns;
     Earliest(Pipe::kScalar) += ns;
@@ -34,8 +34,12 @@ struct CoreRecorder::State {
 
   // For all but flags and barriers, which are one instruction each.
   void RunCode(double cycles) {
-    const bool misses = is_cold && code.IsAtNewPlace();
-    SpendScalar(cycles, misses ? chip.fetch.StallNs(code.places()) : 0);
+    SpendScalar(cycles);
+    if (!is_cold || !code.IsAtNewPlace()) return;
+    // The cores take their turns by `Earliest`, and a kernel's results must not depend on this.
+    const double stall_ns = chip.fetch.StallNs(code.places());
+    delay_ns += stall_ns;
+    trace.scalar_busy_ns += stall_ns;
   }
 
   // When the pipe could have finished what it has been given so far.
