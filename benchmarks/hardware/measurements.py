@@ -43,7 +43,7 @@ class Measurement:
 
     @property
     def is_held_out(self) -> bool:
-        """In order of size, every second shape of an operator is kept out of all fitting."""
+        """In order of size, every second shape of an operator is left out of the fits."""
         return measurements(self.operator).index(self) % 2 == 1
 
 
