@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .._backends import npu
+from .._torch.context import is_capturing
 
 _STATE_VERSION = 1
 BAD_OFFSETS = "the offsets of RowGenerators must be multiples of 4"
@@ -121,10 +122,7 @@ def check_source(source: Source, device: torch.device, name: str = "exponential_
         if source.is_cpu and any(offset % 4 for offset in source.tolist()[1]):
             raise ValueError(f"{name}: {BAD_OFFSETS}, got {source.tolist()[1]}")
         return
-    kind = device.type
-    if (kind == "npu" and npu.is_capturing(device)) or (
-        kind == "cuda" and torch.cuda.is_current_stream_capturing()
-    ):
+    if is_capturing(device):
         raise RuntimeError(
             f"{name}: cannot draw under graph capture, because every replay would repeat "
             "the same numbers. Draw outside the graph, or pass RowGenerators."
@@ -132,7 +130,7 @@ def check_source(source: Source, device: torch.device, name: str = "exponential_
     if isinstance(source, Tensor):
         if (offset := _read(source)[1]) % 4:
             raise ValueError(f"{name}: the offset must be a multiple of 4, got {offset}")
-    elif source is not None and source.device.type not in (kind, "cpu"):
+    elif source is not None and source.device.type not in (device.type, "cpu"):
         raise ValueError(
             f"{name}: generator must be on the CPU or on the device of x, {device}, "
             f"got {source.device}"
