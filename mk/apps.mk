@@ -16,4 +16,5 @@ bench-step: setup-dev
 	$(PYTHON) -m benchmarks.step --write-docs
 
 bench-models: setup-dev
+	$(PYTHON) -m benchmarks.models.traffic --write-docs
 	$(PYTHON) -m benchmarks.models --write-docs

@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-PRODUCTS = ("mm", "addmm", "addmm_", "bmm")
+PRODUCTS = ("mm", "addmm", "addmm_", "bmm", "_grouped_mm", "convolution")
 ATTENTION = "_scaled_dot_product"
 _NO_TRAFFIC = ("_unsafe_view", "empty", "new_empty")
 # These take only the shape or the place of their first argument.
 _BLIND = {"copy_", "fill_", "zero_", "new_zeros", "new_ones", "new_full"}
 _BLIND |= {"zeros_like", "ones_like", "full_like"}
-# These read only as much of their first argument as they return.
+# These read only as much of their first argument as they return, and none of it twice.
 _PICKING = {"embedding", "gather", "index", "index_select"}
 
 
@@ -45,7 +45,7 @@ class Usage(TorchDispatchMode):
         for storage in {x.untyped_storage() for x in outputs} - given:
             self._hold(storage)
         if name in PRODUCTS:
-            self.multiplications += inputs[-2].numel() * inputs[-1].shape[-1]
+            self.multiplications += multiplications(name, inputs, result.numel())
         elif moves_data(func) and not name.startswith((ATTENTION, "embedding")):
             moved = sum(traffic(func, args, result))
             self.calls, self.bytes = self.calls + 1, self.bytes + moved
@@ -65,6 +65,15 @@ def _tensors(tree: Any) -> list[Tensor]:
     return [x for x in tree_leaves(tree) if isinstance(x, Tensor)]
 
 
+def multiplications(name: str, operands: Sequence[Any], outputs: int) -> int:
+    """Those of one of the PRODUCTS, given its tensors and the size of its result."""
+    if name == "convolution":
+        return outputs * math.prod(operands[1].shape[1:])
+    # Each row of a grouped product meets one expert's weight, however the rows are routed.
+    left, right = operands[:2] if name == "_grouped_mm" else operands[-2:]
+    return math.prod(left.shape) * right.shape[-1]
+
+
 def moves_data(func: Any) -> bool:
     name = func.overloadpacket.__name__
     is_view = func.is_view or torch.Tag.inplace_view in func.tags
@@ -79,7 +88,7 @@ def traffic(func: Any, args: Sequence[Any], result: Any) -> tuple[int, int]:
     elif name in _BLIND:
         read = read[1:]
     elif name in _PICKING:
-        read = read[1:] + written
+        read = [*read[1:], min(read[0], written[0], key=_distinct_bytes)]
     elif not written:  # An operator that writes in place need not return what it wrote.
         pairs = zip(func._schema.arguments, args, strict=False)
         written = _tensors([x for it, x in pairs if it.alias_info and it.alias_info.is_write])
