@@ -66,13 +66,23 @@ Problem::Problem(const Declaration& declaration, const Call& given)
   }
   axes = AxesOf(call, numbered || sums_columns);
 
-  size_t sample_axes = axes.size();
+  const auto constant_axes = [this](uint32_t k) {
+    size_t count = 0;
+    while (count < axes.size() && axes[count].strides[kMaxElements + k] == 0) ++count;
+    return count;
+  };
+  // A sum for each sample says what a sample is. An input that changes within one, as an expanded
+  // tensor may, is read for each token.
+  size_t least_axes = 1, sample_axes = axes.size();
   for (uint32_t k = 0; k < kMaxColumns; ++k) {
-    size_t constant = 0;
-    while (constant < axes.size() && axes[constant].strides[kMaxElements + k] == 0) ++constant;
+    if (program.columns[k].flow == Flow::kOutput && constant_axes(k) < axes.size())
+      least_axes = std::max(least_axes, constant_axes(k));
+  }
+  for (uint32_t k = 0; k < kMaxColumns; ++k) {
+    const size_t constant = constant_axes(k);
     if (constant == axes.size()) continue;
-    sharing[k] = constant == 0 ? Sharing::kEachToken : Sharing::kEachSample;
-    if (constant > 0) sample_axes = std::min(sample_axes, constant);
+    sharing[k] = constant < least_axes ? Sharing::kEachToken : Sharing::kEachSample;
+    if (constant >= least_axes) sample_axes = std::min(sample_axes, constant);
   }
   for (size_t i = 0; i < axes.size(); ++i)
     (i < sample_axes ? sample_rows : samples) *= axes[i].size;

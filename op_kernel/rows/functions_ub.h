@@ -71,7 +71,7 @@ class Functions {
   static constexpr bool kWidens = sizeof(T) < sizeof(float);
 
   struct RowValues {
-    lanes::Floats values[kProgram.value_count];
+    lanes::Floats values[kProgram.value_count + 1];  // An array cannot be empty.
     const float* options;
     float count, inverse_count;
   };

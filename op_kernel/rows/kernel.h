@@ -42,6 +42,7 @@ class Kernel {
   static constexpr Declaration kProgram = kDeclared<Program>;
   static constexpr bool kHasStages = (kProgram.functions & kStages) != 0;
   static constexpr bool kHasMap = (kProgram.functions & kMap) != 0;
+  static constexpr bool kHasValues = kProgram.value_count > 0;
   static constexpr bool kHasRoundedSum = kProgram.has_rounded_sum;
   static constexpr uint32_t kFunctions = kProgram.functions;
 
@@ -91,14 +92,16 @@ class Kernel {
     constexpr bool kStagesUseColumns = (kProgram.column_input_users & kStages) != 0;
     if (kStagesUseColumns || maps) loader_.WidenColumns();
     // A launch without stages concludes as a tile starts.
-    bool concludes = (tiling_.functions & kStages) == 0 && step.col == 0;
+    [[maybe_unused]] bool concludes = (tiling_.functions & kStages) == 0 && step.col == 0;
     if constexpr (kHasStages) {
       if (!maps && step.functions != 0) {
         compute.RunStages(step);
         concludes = job_.IsLastPart(step) && tiling_.launch == Launch::kOnly;
       }
     }
-    if (concludes) compute.Conclude(step);
+    if constexpr (kHasValues) {
+      if (concludes) compute.Conclude(step);
+    }
     if constexpr (kHasMap) {
       if (maps) compute.RunMap(step);
     }

@@ -128,8 +128,8 @@ struct Operands {
 
   // An array cannot be empty, so these have one entry to spare.
   lanes::Floats elements[kProgram.element_count], temps[kProgram.temp_count + 1];
-  lanes::Floats columns[kProgram.column_count + 1], values[kProgram.value_count];
-  lanes::Floats parts[kProgram.value_count], counts;
+  lanes::Floats columns[kProgram.column_count + 1], values[kProgram.value_count + 1];
+  lanes::Floats parts[kProgram.value_count + 1], counts;
   float options[kMaxOptions];
 
   __ubuf__ T* stored[kMaxElements];

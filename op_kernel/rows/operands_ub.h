@@ -55,8 +55,8 @@ struct Operands {
   // An array cannot be empty, so these have one entry to spare.
   lanes::Floats elements[kProgram.element_count], temps[kProgram.temp_count + 1];
   lanes::PerColumn columns[kProgram.column_count + 1];
-  lanes::PerRow values[kProgram.value_count];
-  lanes::Floats parts[kProgram.value_count], counts;
+  lanes::PerRow values[kProgram.value_count + 1];
+  lanes::Floats parts[kProgram.value_count + 1], counts;
   const float* options;
   bool sums_columns, is_kept;
 

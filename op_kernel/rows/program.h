@@ -8,7 +8,8 @@
 //   Merge<kStage>(p, n)  as Stage, for a row that was reduced in parts. It goes over `p.parts`, the
 //                        parts' accumulators, and `p.counts`, their lengths. A program of one stage
 //                        has none: the parts' sums are summed
-//   Conclude(r, n)       computes the row's outputs, and the values that the map uses
+//   Conclude(r, n)       computes the row's outputs, and the values that the map uses. A program
+//                        without values has none
 //   Map(p, n)            goes over the elements, and writes the element outputs
 //
 // `p` has `elements`, `columns`, `values`, `temps` and `options`, all in float32. A column or a

@@ -57,11 +57,11 @@ struct RowOperands {
 
   // An array cannot be empty, so these have one entry to spare.
   Floats elements[kProgram.element_count], temps[kProgram.temp_count + 1];
-  Floats columns[kProgram.column_count + 1], values[kProgram.value_count];
+  Floats columns[kProgram.column_count + 1], values[kProgram.value_count + 1];
   float options[rows::kMaxOptions];
   float count, inverse_count;  // With these, this is also the `r` of the row functions.
 
-  Floats accumulated[kProgram.value_count];
+  Floats accumulated[kProgram.value_count + 1];
   Ints lane_columns;  // These two are counted from the pack's start.
   int32_t index;
 };

@@ -47,14 +47,14 @@ class RowLoop {
 
   ASCEND_INLINE void RunRow() {
     if (index_ == kIgnoredRow) return WriteZeros();
-    lanes::Extent n;
+    [[maybe_unused]] lanes::Extent n;
     ForEach<kValues>([&](auto k) ASCEND_INLINE_LAMBDA { ReadValue<k>(); });
     if constexpr ((kProgram.functions & rows::kStage0) != 0) RunStage<rows::kStage0>();
     if constexpr ((kProgram.functions & rows::kStage1) != 0) {
       Program::Between(r_, n);
       RunStage<rows::kStage1>();
     }
-    Program::Conclude(r_, n);
+    if constexpr (kValues > 0) Program::Conclude(r_, n);
     WriteValues();
     if constexpr ((kProgram.functions & rows::kMap) != 0) {
       ForEachPack(run_.cols, [&](auto at) ASCEND_INLINE_LAMBDA {
