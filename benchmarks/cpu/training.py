@@ -29,10 +29,17 @@ def steps(
 
 
 def backward_bytes(record: Record, inputs: Arguments) -> int:
-    """It reads the inputs and the outputs' gradients, and writes a gradient for each leaf."""
-    tensors = only_tensors(record.trainable(inputs))
+    """It reads the inputs and the outputs' gradients, and writes a gradient for each leaf.
+
+    A leaf whose gradient is an incoming one is neither read nor written for.
+    """
+    args = record.trainable(inputs)
+    tensors, outputs = only_tensors(args), _outputs(record, args)
     leaves = [x for x in tensors if x.requires_grad]
-    return sum(x.nbytes for x in (*tensors, *_outputs(record, inputs), *leaves))
+    grads = [torch.zeros_like(out) for out in outputs]
+    found = torch.autograd.grad(outputs, leaves, grads)
+    spared = sum(2 * x.nbytes for x in found if any(map(x.is_set_to, grads)))
+    return sum(x.nbytes for x in (*tensors, *grads, *leaves)) - spared
 
 
 def _outputs(record: Record, inputs: Arguments) -> list[Tensor]:

@@ -78,7 +78,7 @@ def _simulating(case: Case) -> AbstractContextManager[Run]:
 
 
 def _model_backward(case: Case, arguments: Arguments) -> tuple[Run, tuple[int, int]]:
-    """It must read what was saved and the outputs' gradients, and write each leaf's gradient."""
+    """It must read what was saved and the outputs' gradients, and write each new gradient."""
     record, arguments = case.record, case.record.trainable(arguments)
     leaves = [x for x in only_tensors(arguments) if x.requires_grad]
     saved_bytes = []
@@ -92,8 +92,9 @@ def _model_backward(case: Case, arguments: Arguments) -> tuple[Run, tuple[int, i
     make = torch.randn_like if record.depends_on_values else torch.empty_like
     grads = [make(out) for out in outputs]
     with _simulating(case) as run:
-        torch.autograd.grad(outputs, leaves, grads)
-    return run, (sum(saved_bytes) + sum(x.nbytes for x in grads), sum(x.nbytes for x in leaves))
+        found = torch.autograd.grad(outputs, leaves, grads)
+    written = [x for x in found if not any(map(x.is_set_to, grads))]
+    return run, (sum(saved_bytes) + sum(x.nbytes for x in grads), sum(x.nbytes for x in written))
 
 
 def model(case: Case) -> Outcome:
