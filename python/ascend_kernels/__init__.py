@@ -7,6 +7,7 @@ from ._ops.add_relu_inplace import add_relu_
 from ._ops.cross_entropy import cross_entropy, token_logprobs
 from ._ops.erf import erf
 from ._ops.exponential import exponential_
+from ._ops.gated_add import gated_add
 from ._ops.geglu import geglu
 from ._ops.gelu_mul import gelu_mul
 from ._ops.layer_norm import layer_norm
@@ -40,6 +41,7 @@ __all__ = [
     "cuda_sampling",
     "erf",
     "exponential_",
+    "gated_add",
     "geglu",
     "gelu_mul",
     "generate",
