@@ -106,6 +106,25 @@ class Formula:
     def sigmoid(self) -> Formula:
         return Formula.of(("sigmoid", self.key()))
 
+    def clamp_min(self, min: Any) -> Formula:
+        """A bound is compared exactly, since it decides where the gradient passes."""
+        return Formula.of(("at least", self.key(), frozenset(_formula(min).terms.items())))
+
+    def clamp_max(self, max: Any) -> Formula:
+        return Formula.of(("at most", self.key(), frozenset(_formula(max).terms.items())))
+
+    def clamp(self, min: Any = None, max: Any = None) -> Formula:
+        if min is None:
+            return self.clamp_max(max)
+        return self.clamp_min(min) if max is None else self.clamp_min(min).clamp_max(max)
+
+    clip = clamp
+
+    def neg(self) -> Formula:
+        return self.mul(-1)
+
+    __neg__ = neg
+
     def silu(self, inplace: bool = False) -> Formula:
         if inplace:
             raise ValueError("it overwrites its input")

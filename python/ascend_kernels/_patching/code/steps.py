@@ -29,6 +29,7 @@ _ALIASES = {
     "subtract": "sub",
     "divide": "div",
     "negative": "neg",
+    "clip": "clamp",
     "concat": "cat",
     "concatenate": "cat",
 }
@@ -40,7 +41,7 @@ FRESH = frozenset(
     {*_OPERATORS.values(), "arithmetic", "square", "sqrt", "rsqrt", "reciprocal", "abs", "exp"}
     | {"cos", "sin", "tanh", "erf", "sigmoid", "silu", "gelu", "clamp", "where", "mean", "sum"}
     | {"linear", "matmul", "mm", "bmm", "rms_norm", "layer_norm", "clone", "empty_like"}
-    | {"cat", "stack", "repeat", "repeat_interleave"}
+    | {"cat", "stack", "repeat", "repeat_interleave", "clamp_min", "clamp_max"}
 )
 VIEWS = frozenset(
     {"view", "reshape", "view_as", "reshape_as", "flatten", "unflatten", "contiguous", "expand"}
