@@ -34,10 +34,12 @@ class Denoiser:
         return model.eval()
 
 
-def _wan(config: Any, *, each_token: bool = False) -> dict[str, Any]:
-    # These are the latents of 13 frames of 512 by 512 pixels.
+def _wan(
+    config: Any, *, latents: tuple[int, ...] = (4, 64, 64), each_token: bool = False
+) -> dict[str, Any]:
+    """A token is 2 by 2 latents. By default they are those of 13 frames of 512 by 512 pixels."""
     return {
-        "hidden_states": _empty(1, config.in_channels, 4, 64, 64),
+        "hidden_states": _empty(1, config.in_channels, *latents),
         "encoder_hidden_states": _empty(1, TEXT_TOKENS, config.text_dim),
         "timestep": torch.empty((1, IMAGE_TOKENS) if each_token else (1,)),
     }
@@ -67,6 +69,7 @@ def _qwen_image(config: Any) -> dict[str, Any]:
 WAN_1_3B = Denoiser(
     "WanTransformer3DModel", {"num_attention_heads": 12, "ffn_dim": 8960, "num_layers": 30}, _wan
 )
+WAN_1_3B_480P = replace(WAN_1_3B, inputs=partial(_wan, latents=(21, 60, 104)))
 # Wan 2.2's TI2V pipeline calls its model in this way.
 WAN_1_3B_EACH_TOKEN = replace(WAN_1_3B, inputs=partial(_wan, each_token=True))
 FLUX_DEV = Denoiser(

@@ -70,7 +70,7 @@ def multiplications(name: str, operands: Sequence[Any], outputs: int) -> int:
     if name == "convolution":
         return outputs * math.prod(operands[1].shape[1:])
     # Each row of a grouped product meets one expert's weight, however the rows are routed.
-    left, right = operands[:2] if name == "_grouped_mm" else operands[-2:]
+    left, right = operands[:2] if "grouped" in name else operands[-2:]
     return math.prod(left.shape) * right.shape[-1]
 
 

@@ -12,8 +12,8 @@ import ascend_kernels
 from ascend_kernels.simulator import copy_us
 
 from ..hardware import accuracy
-from ..models.usage import ATTENTION, PRODUCTS
-from . import vendor
+from ..models.usage import ATTENTION, PRODUCTS, multiplications
+from . import operators
 from .fits import CHIP, ELEMENTWISE, FITS, NORM, PRODUCT, SWIGLU, Fit, Work
 from .trace import Call, Layout
 
@@ -23,7 +23,9 @@ ATTENTION_TFLOPS = 106
 FLOAT32_TFLOPS = 2 * 4096**3 / 837e6 * (20 * 1.65) / (24 * 1.85)
 _BACKWARD_ATTENTION = 2.5  # It makes five products, where forward makes two.
 _LONGEST_ROW = 65535  # CANN's product first copies an operand whose rows lie further apart.
-_MEASURED = {"rms_norm": NORM, "swiglu": SWIGLU}
+# A LayerNorm does more than an RMSNorm, and each of its few measured shapes is slower than this.
+_LAYER_NORMS = {"native_layer_norm": NORM, "add_layer_norm": NORM}
+_MEASURED = {"rms_norm": NORM, "swiglu": SWIGLU} | _LAYER_NORMS
 _COPIES = ("_to_copy", "cat", "clone", "copy_")
 
 
@@ -40,19 +42,20 @@ class Cost(NamedTuple):
 def price(call: Call, by_bytes: bool = False) -> tuple[Cost, ...]:
     """With `by_bytes`, every fused kernel, ours or the vendor's, has the elementwise cost."""
     namespace, work = call.operator.namespace, Work(call.bytes_moved)
-    if call.name in PRODUCTS:
+    if call.name in (*PRODUCTS, "grouped_matmul"):
         return _product(call)
-    if call.name.startswith(ATTENTION):
+    if call.name.startswith((ATTENTION, "fusion_attention")):
         return (_attention(call),)
-    if namespace == "aten":
+    is_ours = namespace not in ("aten", operators.NAMESPACE)
+    if namespace == "aten" and call.name not in _LAYER_NORMS:
         is_measured = torch.Tag.pointwise in call.operator.tags or call.name in _COPIES
         if is_measured:
             return (_fitted("elementwise and copies", ELEMENTWISE, work),)
         return (_at_best("reductions and the rest", call),)
-    kind = "vendor's kernels" if namespace == vendor.NAMESPACE else "our kernels"
+    kind = "our kernels" if is_ours else "vendor's kernels"
     if by_bytes:
         return (_fitted(kind, ELEMENTWISE, work),)
-    if namespace != vendor.NAMESPACE:
+    if is_ours:
         return _modelled(kind, call)
     fit = _MEASURED.get(call.name)
     return (_fitted(kind, fit, work) if fit else _at_best(kind, call),)
@@ -76,21 +79,28 @@ def _from_one_row(kind: str, us: float) -> Cost:
 
 
 def _product(call: Call) -> tuple[Cost, ...]:
-    left, right = call.tensors[-2:]
-    work = Work(call.bytes_moved, 2 * math.prod(left.shape) * right.shape[-1])
+    dtype = call.tensors[1].dtype  # The first tensor may be a wider sum to add the product to.
+    flops = 2 * multiplications(call.name, call.tensors, call.bytes_written // dtype.itemsize)
+    # On an NPU, PyTorch's grouped product is a loop over the experts. Each gets as many rows.
+    loops = call.tensors[2].shape[0] if call.name == "_grouped_mm" else 1
+    work = Work(call.bytes_moved / loops, flops / loops)
     cost = _fitted("products", PRODUCT, work)
-    if left.dtype is torch.float32:
+    if dtype is torch.float32:
         cost = _from_one_row("float32 products", max(cost.us, work.flops / FLOAT32_TFLOPS / 1e6))
-    copied = [x for x in (left, right) if max(x.strides[-2:]) > _LONGEST_ROW]
+    copied = [x for x in call.tensors[-2:] if max(x.strides[-2:]) > _LONGEST_ROW]
     copies = [Work(2 * math.prod(x.shape) * x.dtype.itemsize) for x in copied]
+    cost = cost._replace(us=loops * cost.us)
     return cost, *[_fitted("elementwise and copies", ELEMENTWISE, it) for it in copies]
 
 
 def _attention(call: Call) -> Cost:
     names = [argument.name for argument in call.operator._schema.arguments]
     given = dict(zip(names, call.args, strict=False))
-    flops: float = 4 * math.prod(given["query"].shape) * given["key"].shape[-2]
-    flops *= 0.5 if given.get("is_causal") else 1
+    keys: float = given["key"].shape[-2]
+    if given.get("is_causal") or "window" in given:
+        window = min(given.get("window", keys), keys)
+        keys = window * (1 - window / keys / 2)  # The first queries see fewer.
+    flops = 4 * math.prod(given["query"].shape) * keys
     flops *= _BACKWARD_ATTENTION if call.name.endswith("backward") else 1
     memory_us = ELEMENTWISE.us(Work(call.bytes_moved))
     return _from_one_row("attention", max(flops / ATTENTION_TFLOPS / 1e6, memory_us))

@@ -16,6 +16,7 @@ import ascend_kernels
 
 from ..models import fakes
 from ..training.heads import with_trl_head
+from . import vendor
 from .trace import Trace
 
 # It changes a model that has no weights yet, and the step runs inside it.
@@ -32,6 +33,10 @@ def patched(model: Any, *, old_cann: bool = False, **options: Any) -> Iterator[N
 
 
 class Step(Protocol):
+    @property
+    def fused(self) -> Way:
+        """The way that puts torch_npu's operators into its model."""
+
     def build(self) -> Any:
         """The model, without weights."""
 
@@ -47,6 +52,7 @@ class Training:
     tokens: int
     trl: bool = False
     checkpoints: bool = False
+    fused: Way = vendor.fused
 
     def build(self) -> Any:
         model = fakes.without_weights(self.config).train()
@@ -67,6 +73,7 @@ class Decoding:
     config: PreTrainedConfig
     batch: int
     cached: int
+    fused: Way = vendor.fused
 
     def build(self) -> Any:
         return fakes.without_weights(self.config).eval()
@@ -87,6 +94,7 @@ def record(step: Step, way: Way) -> tuple[Trace, int]:
     model, trace = step.build(), Trace()
     with way(model), FakeTensorMode():
         fakes.give_weights(model)
-        trace.split_after(model.base_model)
+        if hasattr(model, "base_model"):  # A denoiser has no head.
+            trace.split_after(model.base_model)
         step.run(model, trace)
     return trace, sum(weight.nbytes for weight in model.parameters())

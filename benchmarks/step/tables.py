@@ -7,14 +7,14 @@ from collections import defaultdict
 
 from ..hardware import accuracy
 from ..modelled.pages import markdown
-from . import vendor
-from .cases import STEPS, VARIATIONS, WAYS
+from .cases import STEPS, VARIATIONS
 from .estimate import Estimate, estimate, speedup
 from .fits import CHIP, FITS
 from .prices import ATTENTION_TFLOPS, FLOAT32_TFLOPS
-from .steps import Step, patched
+from .steps import Step, patched, plain
 from .trace import HEAD, LAYERS
 
+_WAYS = "Plain", "torch_npu's operators", "`patch`"
 _SPEED = "Speed over torch_npu's"
 
 
@@ -30,22 +30,26 @@ def ratio(theirs: Estimate, ours: Estimate) -> str:
 
 
 def _pair(step: Step, *, by_bytes: bool = False) -> list[Estimate]:
-    return [estimate(step, way, by_bytes=by_bytes) for way in (vendor.fused, patched)]
+    return [estimate(step, way, by_bytes=by_bytes) for way in (step.fused, patched)]
+
+
+def _each_way(step: Step) -> list[Estimate]:
+    return [estimate(step, plain), *_pair(step)]
 
 
 def steps() -> str:
     rows = [
-        [title, *[_cell(estimate(step, way)) for way in WAYS.values()], ratio(*_pair(step))]
-        for title, step in STEPS.items()
+        [title, *map(_cell, _each_way(step)), ratio(*_pair(step))] for title, step in STEPS.items()
     ]
-    return markdown(rows, f"Estimated step on a {CHIP}: time, peak memory", *WAYS, _SPEED)
+    return markdown(rows, f"Estimated step on a {CHIP}: time, peak memory", *_WAYS, _SPEED)
 
 
 def gains() -> str:
     rows = []
     for title, step in STEPS.items():
         theirs, ours = _pair(step)
-        parts = [f"{theirs.ms_in(part):.1f} → {ours.ms_in(part):.1f}" for part in (HEAD, LAYERS)]
+        times = [(theirs.ms_in(part), ours.ms_in(part)) for part in (HEAD, LAYERS)]
+        parts = ["{:.1f} → {:.1f}".format(*pair) if any(pair) else "None" for pair in times]
         rows.append([title, *parts, ratio(*_pair(step, by_bytes=True))])
     headers = "Head and loss", "Layers", "Speed with one cost for all kernels"
     return markdown(rows, "Estimated ms, torch_npu's → ours", *headers)
@@ -56,7 +60,7 @@ def variations() -> str:
     for title, sides in VARIATIONS.items():
         both = [estimate(*side) for side in sides]
         rows.append([title, *map(_cell, both), ratio(*both)])
-    return markdown(rows, "Estimated step", "torch_npu's operators", "`patch`", _SPEED)
+    return markdown(rows, "Estimated step", *_WAYS[1:], _SPEED)
 
 
 def costs() -> str:
@@ -76,10 +80,10 @@ def costs() -> str:
 
 def profile(title: str, *, by_operator: bool) -> str:
     """Where the time of one step goes, in each way."""
-    rows: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * len(WAYS))
-    for column, way in enumerate(WAYS.values()):
-        for item in estimate(STEPS[title], way).items:
+    rows: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * len(_WAYS))
+    for column, step in enumerate(_each_way(STEPS[title])):
+        for item in step.items:
             name = f"{item.cost.kind}: {item.operator}" if by_operator else item.cost.kind
             rows[item.part, name][column] += item.ms
     shown = [[*key, *[f"{ms:.1f}" for ms in times]] for key, times in sorted(rows.items())]
-    return markdown([row for row in shown if set(row[2:]) != {"0.0"}], title, "ms in", *WAYS)
+    return markdown([row for row in shown if set(row[2:]) != {"0.0"}], title, "ms in", *_WAYS)

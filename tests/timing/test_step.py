@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from benchmarks.step import fits, prices, tables, vendor
+from benchmarks.step import fits, operators, prices, tables, vendor
 from benchmarks.step.estimate import Estimate, Item, estimate, speedup
 from benchmarks.step.fits import ELEMENTWISE, PRODUCT, Work
 from benchmarks.step.steps import Decoding, Training, patched, plain, record
@@ -63,7 +63,7 @@ def test_the_products_inside_a_fused_head_are_seen(way, narrow, wide):
 
 def test_the_vendors_operators_move_what_their_formulas_need():
     found = calls(TRAINING, vendor.fused, LAYERS)
-    names = [call.name for call in found if call.operator.namespace == vendor.NAMESPACE]
+    names = [call.name for call in found if call.operator.namespace == operators.NAMESPACE]
     counts = {name: names.count(name) for name in names}
     assert counts == {"rms_norm": 5, "rms_norm_grad": 5, "rotary": 4, "swiglu": 1, "swiglu_grad": 1}
     moved = {call.name: call.bytes_moved / (2 * TOKENS * INNER) for call in found}
