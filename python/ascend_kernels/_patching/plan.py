@@ -38,7 +38,9 @@ class Rewrite:
             yield from helper.sources()
 
 
-def swapping(rewrites: list[Rewrite]) -> Callable[..., Any]:
+def swapping(
+    rewrites: list[Rewrite], otherwise: Callable[[Any], Any] = lambda callee: callee
+) -> Callable[..., Any]:
     def patched(callee: Any, layer: Any = None) -> Any:
         """Our copy of a helper. One that has been replaced or changed since is called as it is."""
         is_bound = isinstance(callee, MethodType)
@@ -50,9 +52,18 @@ def swapping(rewrites: list[Rewrite]) -> Callable[..., Any]:
                 if torch.compiler.is_dynamo_compiling():  # It cannot make a method.
                     return functools.partial(ours.function, layer)
                 return MethodType(ours.function, layer)
-        return callee
+        return otherwise(callee)
 
     return patched
+
+
+def finishing(index: int, finish: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """For a helper that is not our copy, and so cannot take the postponed argument at `index`."""
+
+    def call(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return callee(*args[:index], finish(args[index]), *args[index + 1 :], **kwargs)
+
+    return lambda callee: functools.partial(call, callee)
 
 
 @dataclass(frozen=True)
@@ -97,16 +108,22 @@ def plan_of(layer: object) -> Plan | None:
     return plan if type(plan) is Plan and member(type(layer), RECORD) is not ABSENT else None
 
 
+def unpatched_class(cls: Any) -> Any:
+    """The class that ours was made from, if ours still stands for that one's forward. Else cls."""
+    record = getattr(cls, RECORD, None)
+    is_ours = record is not None and cls is record.subclass
+    return record.original if is_ours and cls.forward is record.members["forward"] else cls  # type: ignore[union-attr]
+
+
 def running_forward(module: Any) -> Rewrite | None:
     """The rewritten forward, if the forward of the module's class would go straight to it."""
     plan, cls = getattr(module, PLAN, None), type(module)
     ours = None if plan is None else plan.methods.get("forward")
     if ours is None:
         return None
-    record = getattr(cls, RECORD, None)
     # Something may have wrapped its class, or replaced the forward in ours or in the original.
-    if record is None or cls is not record.subclass or cls.forward is not record.members["forward"]:
+    if (original := unpatched_class(cls)) is cls:
         return None
     held = module.__dict__.get(HELD) if "forward" in module.__dict__ else None
-    current = record.original.forward if held is None else held.function
+    current = original.forward if held is None else held.function
     return ours if current is ours.original and ours.holds(module) else None

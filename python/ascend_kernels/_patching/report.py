@@ -63,7 +63,7 @@ class PatchReport:
         return "\n\n".join(dict.fromkeys(rewritten)) or _as_written(_forward_of(module))
 
     def __repr__(self) -> str:
-        others = "Other layers, such as LayerNorm, were not looked at."
+        others = "Other layers, such as a plain LayerNorm, were not looked at."
         if not self.changed and not self.left:
             return f"Changed nothing: we found no {_SUBJECTS} that we know. {others}"
         left = _section("Left", self.left) if self.left else [f"No {_SUBJECTS} was left. {others}"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MethodType
 from typing import Any
@@ -21,7 +21,7 @@ from .code.syntax import load
 from .findings import Condition, Finding
 from .fusions import FUSIONS
 from .options import belongs_to
-from .plan import Rewrite, swapping
+from .plan import Rewrite, finishing, swapping
 
 
 @dataclass
@@ -38,25 +38,28 @@ class Rewriter:
     def __init__(self, cls: type, subject: Subject, kinds: frozenset[str]) -> None:
         self.cls, self.subject, self.kinds = cls, subject, kinds
         self.fusions = [fusion for fusion in FUSIONS if fusion.kind in kinds]
-        self._done: dict[tuple[int, bool], Reading] = {}
+        self._done: dict[tuple[int, bool, int | None], Reading] = {}
 
     def method(self, name: str) -> Reading:
         cls = self.cls
         self.subject.ask(name, lambda _: identity(member(cls, name)))
         return self.read(source.wrapped_by(member(cls, name)), is_method=True)
 
-    def read(self, chain: list[Any], is_method: bool) -> Reading:
-        """`chain` is a function, or its decorators and then the function."""
+    def read(self, chain: list[Any], is_method: bool, postponed: int | None = None) -> Reading:
+        """`chain` is a function, or its decorators and then the function.
+
+        `postponed` is the place of a parameter that gets a value which is yet to be made.
+        """
         function = chain[-1]
         is_read = type(function) is FunctionType and belongs_to(function, self.cls)
         unread = chain[:-1] if is_read else chain
         theirs = [found for each in unread for found in vendor.called_by(each, 1 if is_read else 2)]
         if theirs or not is_read:
             return Reading(findings=theirs)
-        if (key := (id(chain[0]), is_method)) not in self._done:
+        if (key := (id(chain[0]), is_method, postponed)) not in self._done:
             self._done[key] = result = Reading(names=source.names_in(function.__code__))
             try:
-                result.rewrite = _Function(self, chain, is_method, result).rewrite()
+                result.rewrite = _Function(self, chain, is_method, result).rewrite(postponed)
             except source.UnreadableError as error:
                 result.obstacle = str(error)
                 kinds = [found.kind for found in result.findings if not found.is_vendors]
@@ -71,10 +74,15 @@ class _Function:
         self._scope = Scope(chain[-1], rewriter.subject, is_method)
         self._helpers: list[tuple[Reader, Rewrite]] = []
         self._checked: list[object] = []
+        self._swaps: list[Callable[..., Any]] = []  # Those that `_hand_over` has made.
 
-    def rewrite(self) -> Rewrite | None:
+    def rewrite(self, postponed: int | None) -> Rewrite | None:
         scope, function = self._scope, self._scope.function
-        chain = self._chain
+        chain, scope.hand_over = self._chain, self._hand_over
+        if postponed is not None:
+            if len(chain) > 1 or postponed >= function.__code__.co_argcount:
+                return None  # A decorator, or a tuple of arguments, would get hold of the value.
+            scope.postponed = function.__code__.co_varnames[postponed]
         while len(chain) > 1 and scope.self_name and (checks := idle_while(chain[0])) is not None:
             scope.assume(f"{scope.constant(check)}({scope.self_name})" for check in checks)
             self._checked += checks
@@ -111,6 +119,8 @@ class _Function:
     def _follow(self, code: ast.AST, tests: Tests) -> None:
         """Rewrites what the code calls, or hands to a call, and has it use the result."""
         for call in [node for node in ast.walk(code) if isinstance(node, ast.Call)]:
+            if self._scope.constants.get(getattr(call.func, "id", "")) in self._swaps:
+                continue
             name = getattr(call.func, "attr", None) or vendor.name_of(self._scope.value(call.func))
             self._add([*vendor.named([name], vendor.home_of(self._scope.function))], tests)
             takes_self = any(map(self._scope.is_self, call.args[:1]))
@@ -131,6 +141,15 @@ class _Function:
                 rewrites.append(inner.rewrite)
                 self._helpers.append((read, inner.rewrite))
         return self._scope.call(swapping(rewrites), callee, *layer) if rewrites else callee
+
+    def _hand_over(self, callee: ast.expr, index: int, finish: Callable[[Any], Any]) -> Any:
+        read = self._scope.reader(callee)
+        inner = self._read_helper(read, False, index) if read else Reading()
+        if read is None or inner.rewrite is None:
+            return None
+        self._helpers.append((read, inner.rewrite))
+        self._swaps.append(swapping([inner.rewrite], finishing(index, finish)))
+        return self._swaps[-1], inner.findings
 
     def _suspicions(self, callee: ast.expr, inner: Reading) -> list[Finding]:
         name, fusions = ast.unparse(callee), self._rewriter.fusions
@@ -154,7 +173,7 @@ class _Function:
             case _ if read := scope.reader(callee):
                 yield read
 
-    def _read_helper(self, read: Reader, takes_self: bool) -> Reading:
+    def _read_helper(self, read: Reader, takes_self: bool, postponed: int | None = None) -> Reading:
         rewriter = self._rewriter
         helper = read(rewriter.subject.instance)
         is_method = type(helper) is MethodType and helper.__self__ is rewriter.subject.instance
@@ -165,7 +184,8 @@ class _Function:
         if type(function) is not FunctionType:
             return Reading()
         rewriter.subject.ask(read, lambda subject: identity(read(subject.instance)))
-        reading = rewriter.read(source.wrapped_by(function), is_method or takes_self)
+        place = None if postponed is None else postponed + is_method
+        reading = rewriter.read(source.wrapped_by(function), is_method or takes_self, place)
         if extended and (inner := reading.rewrite):
             outer = replace(inner, original=helper, holds=extended(inner.holds))
             return replace(reading, rewrite=outer)

@@ -35,17 +35,21 @@ def copied(x: Tensor) -> Tensor:
 
 def is_result_of(function: Callable[[Tensor], Tensor], x: Tensor, y: Any) -> bool:
     """By value, since a write through `.data` leaves no other trace."""
-    if type(y) is not Tensor or y.is_meta or (y.dtype, y.device) != (x.dtype, x.device):
+    if type(y) is not Tensor or y.is_meta or (y.shape, y.device) != (x.shape, x.device):
         return False
     with torch.no_grad(), _private.unseen_by_selective_checkpoints():
-        return torch.equal(function(x), y)
+        made = function(x)
+        return made.dtype is y.dtype and torch.equal(made, y)
 
 
 class _Saved:
     def __init__(self, x: Tensor) -> None:
-        detached = x.detach()
         self.original = weakref.ref(x)
-        self.get: Callable[[], Tensor] = lambda: detached
+        self.kept: Tensor | None = x.detach()
+        self.make: Callable[[], Tensor] | None = None
+
+    def get(self) -> Any:
+        return self.make() if self.make else self.kept
 
 
 class Aside:
@@ -71,7 +75,17 @@ class Aside:
         """Lets x go, as the checkpoint would have. Backward gets it again from `get`."""
         for saved in self.saved:
             if saved.original() is x:
-                saved.get = get
+                saved.kept, saved.make = None, get
+
+    def release_made(
+        self, x: Tensor, get: Callable[[], Tensor], *makers: Callable[[Tensor], Tensor]
+    ) -> None:
+        """Lets x go, and each tensor that one of `makers` gives for it, if it has those values."""
+        self.release(x, get)
+        for saved in self.saved:
+            make = next((it for it in makers if is_result_of(it, x, saved.kept)), None)
+            if make:
+                saved.kept, saved.make = None, lambda make=make: make(get())  # type: ignore[misc]
 
 
 def saved_by(result: Tensor) -> Callable[[], tuple[Tensor, ...]] | None:

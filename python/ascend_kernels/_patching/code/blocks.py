@@ -7,6 +7,7 @@ import copy
 from collections.abc import Callable
 
 from . import writing
+from .branching import may_read
 from .graph import Graph
 from .run import Run
 from .scope import Scope
@@ -30,6 +31,13 @@ def has_hidden_variables(tree: ast.FunctionDef) -> bool:
     return declared or not {"locals", "vars", "eval", "exec"}.isdisjoint(names(tree))
 
 
+def shared_variables(tree: ast.FunctionDef) -> set[str]:
+    """Those that another scope, or a handler, may read at any moment."""
+    nodes = [node for statement in tree.body for node in ast.walk(statement)]
+    scopes = [node for node in nodes if isinstance(node, (*NESTED, ast.ClassDef, ast.Try))]
+    return {name for node in scopes for name in set(names(node)) - _parameters(node)}
+
+
 class Walker:
     """`on_run` edits a graph and says whether it did. `on_code` sees all the resulting code.
 
@@ -44,16 +52,10 @@ class Walker:
     ) -> None:
         self.scope, self.on_run, self.on_code = scope, on_run, on_code
         self._shared: set[str] = set()
-        self._is_late = False
+        self._is_late, self._depth_in_with = False, 0
 
     def function(self, tree: ast.FunctionDef, tests: Tests = ()) -> None:
-        nodes = [node for statement in tree.body for node in ast.walk(statement)]
-        # Another scope, or a handler, may read these at any moment, so they are assigned at once.
-        outer = self._shared
-        self._shared = set()
-        for node in nodes:
-            if isinstance(node, (*NESTED, ast.ClassDef, ast.Try)):
-                self._shared |= set(names(node)) - _parameters(node)
+        outer, self._shared = self._shared, shared_variables(tree)  # They are assigned at once.
         tree.body = self._block(tree.body, [], tests)
         self._shared = outer
 
@@ -94,7 +96,11 @@ class Walker:
         self._is_late |= bool(targets) or any(step.op is None for step in run.steps)
         after = [] if isinstance(closing, ast.Return) else [*targets, *body[end:], *later]
         after = [*map(load, self._shared), *after]
-        graph = Graph(run, closing, after, names(*after))
+        # A `with` may swallow an error, and so skip the rest of its block.
+        live = (
+            names(*after) if self._depth_in_with else [v for v in run.values if may_read(v, after)]
+        )
+        graph = Graph(run, closing, after, live)
         if not (graph.steps and self.on_run(graph, tests)):
             return body[start:end], end
         self.scope.assume(run.assumptions)
@@ -118,7 +124,9 @@ class Walker:
                 statement.body = self._block(statement.body, again, tests)
                 statement.orelse = self._block(statement.orelse, later, tests)
             case ast.With():
+                self._depth_in_with += 1
                 statement.body = self._block(statement.body, later, tests)
+                self._depth_in_with -= 1
             case ast.Try(body, handlers, other, last):
                 body[:] = self._block(body, later, tests)
                 for handler in handlers:

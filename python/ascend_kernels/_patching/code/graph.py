@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from . import source
 from .run import Run
 from .steps import FRESH, METADATA, Step
-from .syntax import load, names
+from .syntax import load, names, substitute
 
 _SIZES = (*METADATA, "size", "dim", "floor_divide")
 
@@ -53,6 +53,13 @@ class Graph:
         if step is None or step.op not in ops:
             return []
         return [name for node in step.operands for name in self.scope.variables(node)]
+
+    def plain_operands(self, step: Step | None, op: str) -> list[str]:
+        """Those of a step of this operation, if they are all variables and it has no options."""
+        if step is None or step.op != op or getattr(step.value, "keywords", None):
+            return []
+        found = [getattr(node, "id", "") for node in step.operands]
+        return found if self.scope.locals.issuperset(found) else []
 
     def origin(self, node: ast.expr | str) -> ast.expr:
         """The expression that gave a value, such as `self.weight`."""
@@ -124,6 +131,18 @@ class Graph:
             is_used = any(name in self.outputs or self.users(name) for name in step.targets)
             if step in self.steps and not is_used:
                 self.steps.remove(step)
+
+    def skip(self, step: Step, value: ast.expr) -> None:
+        """Drops a step, whose users read `value` in place of its result."""
+        self.steps.remove(step)
+        for user in self.users(step.name):
+            user.value = substitute(user.value, {step.name: value})
+            user.operands = [substitute(it, {step.name: value}) for it in user.operands]
+
+    def wrap_callee(self, step: Step, function: Callable[..., Any]) -> None:
+        """Turns `f(...)` into `function(f)(...)`."""
+        call: Any = step.value
+        step.value = ast.Call(self.scope.call(function, call.func), call.args, call.keywords)
 
 
 def replaced_meanwhile(*arguments: Any) -> NoReturn:

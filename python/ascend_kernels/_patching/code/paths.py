@@ -13,10 +13,8 @@ _MOST_BRANCHES = 6
 
 def straighten(scope: Scope, body: list[ast.stmt]) -> list[ast.stmt]:
     """`a; if c: b; d` becomes `if c: a; b; d else: a; d`, where nothing has a side effect."""
-    run = Run(scope)
     branches = sum(isinstance(node, ast.If) for statement in body for node in ast.walk(statement))
-    if 0 < branches <= _MOST_BRANCHES and _add(run, body) and all(step.op for step in run.steps):
-        scope.assume(run.assumptions)
+    if 0 < branches <= _MOST_BRANCHES and writes_nothing(scope, body):
         return _split(body)
     for statement in body:
         if isinstance(statement, ast.If):
@@ -25,12 +23,20 @@ def straighten(scope: Scope, body: list[ast.stmt]) -> list[ast.stmt]:
     return body
 
 
+def writes_nothing(scope: Scope, body: list[ast.stmt]) -> bool:
+    """Whether it only assigns variables. If so, the scope assumes what that rests on."""
+    run = Run(scope)
+    is_pure = _add(run, body) and all(step.op for step in run.steps)
+    scope.assume(run.assumptions if is_pure else ())
+    return is_pure
+
+
 def _add(run: Run, body: list[ast.stmt]) -> bool:
     """Adds the steps of every branch. False if a statement does more than assign variables."""
     for statement in body:
         match statement:
             case ast.If(test, taken, other):
-                _add_test(run, test)
+                run.evaluate(test)
                 if not _add(run, [*taken, *other]):
                     return False
             case ast.Return(value) | ast.Expr(value) | ast.Assign([ast.Name()], value) if value:
@@ -42,15 +48,6 @@ def _add(run: Run, body: list[ast.stmt]) -> bool:
             case _:
                 return False
     return True
-
-
-def _add_test(run: Run, test: ast.expr) -> None:
-    if isinstance(test, ast.BoolOp | ast.Compare | ast.UnaryOp):
-        for part in ast.iter_child_nodes(test):
-            if isinstance(part, ast.expr):
-                _add_test(run, part)
-    else:
-        run.evaluate(test)
 
 
 def _split(body: list[ast.stmt]) -> list[ast.stmt]:
@@ -82,7 +79,7 @@ def first_uses(scope: Scope, body: list[ast.stmt], variable: str) -> list[ast.Ca
     run = Run(scope)
     for index, statement in enumerate(body):
         if isinstance(statement, ast.If):
-            _add_test(run, statement.test)
+            run.evaluate(statement.test)
             if variable in names(statement.test) or not all(step.op for step in run.steps):
                 break
             rest, branches = body[index + 1 :], (statement.body, statement.orelse)

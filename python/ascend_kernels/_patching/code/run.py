@@ -90,7 +90,28 @@ class Run:
                 return self._add(self._evaluate_fields(node))
             case ast.Call():
                 return self._call(node)
+            case _ if self._is_pure_choice(node):
+                whole = substitute(node, self.values)
+                self.steps.append(Step([scope.temporary()], whole, node, "choice"))
+                return load(self.steps[-1].name)
         return self._add(substitute(node, self.values), is_opaque=True)
+
+    def _is_pure_choice(self, node: ast.expr) -> bool:
+        """For an expression that stays whole, because it decides which of its parts run."""
+        match node:
+            case ast.IfExp() | ast.BoolOp() | ast.Compare():
+                parts = [it for it in ast.iter_child_nodes(node) if isinstance(it, ast.expr)]
+            case ast.GeneratorExp(item, [ast.comprehension(ast.Name(name), ast.Tuple(items), [])]):
+                parts = [*items, *(substitute(item, {name: it}) for it in items)]
+            case _:
+                return False
+        trial = Run(self.scope)
+        trial.values, trial._expanding = self.values, self._expanding
+        for part in parts:
+            trial.evaluate(part)
+        is_pure = all(step.op for step in trial.steps)
+        self.assumptions += trial.assumptions if is_pure else []
+        return is_pure
 
     def _evaluate_fields(self, node: ast.expr) -> ast.expr:
         for field, child in ast.iter_fields(node):

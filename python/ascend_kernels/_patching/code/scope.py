@@ -47,6 +47,11 @@ class Scope:
         # The rewritten function runs only while each of these expressions is true.
         self.assumptions: dict[str, None] = {}
         self.functions: list[FunctionType] = []  # And while none of these has been edited.
+        # A parameter whose value the caller has put off making, and that a fusion must finish.
+        self.postponed: str | None = None
+        # Takes a callee, the place of such an argument, and a function that finishes it. If we can
+        # rewrite the callee so, it gives a function that swaps it, and what was found there.
+        self.hand_over: Callable[[ast.expr, int, Callable[[Any], Any]], Any] = lambda *_: None
         self._count = itertools.count()
         self._taken = {*names(self.tree), *function.__code__.co_freevars}
         self.locals = source.variables_in(function.__code__)

@@ -42,6 +42,7 @@ FRESH = frozenset(
     | {"cos", "sin", "tanh", "erf", "sigmoid", "silu", "gelu", "clamp", "where", "mean", "sum"}
     | {"linear", "matmul", "mm", "bmm", "rms_norm", "layer_norm", "clone", "empty_like"}
     | {"cat", "stack", "repeat", "repeat_interleave", "clamp_min", "clamp_max"}
+    | {"index_select", "addcmul"}
 )
 VIEWS = frozenset(
     {"view", "reshape", "view_as", "reshape_as", "flatten", "unflatten", "contiguous", "expand"}

@@ -21,7 +21,7 @@ from ..code.steps import CASTS, Step, is_tensor
 from ..code.syntax import is_literal, literal, load
 from ..findings import Finding
 from ..fusion import Fusion
-from ..guards import FLOATS, dtype_of
+from ..guards import FLOATS, dtype_of, keeps_dtype
 from ..probe import attempt, isolated, near, samples
 
 _OPS = CASTS | {"add", "mul", "div", "pow", "square", "mean", "sqrt", "rsqrt", "reciprocal"}
@@ -207,7 +207,7 @@ def _normalising(
 
     def checked(x: Any, total: Sum | None, weight: Any, eps: Any) -> Any:
         dtype = dtypes.get((dtype_of(x), None if weight is None else dtype_of(weight)))
-        if dtype is None or not _fits(x, weight, eps) or not (widens or _keeps_dtype(x)):
+        if dtype is None or not _fits(x, weight, eps) or not (widens or keeps_dtype(x)):
             return original(x if total is None else total.add(), weight, eps)
         if dtype is not x.dtype:
             x = x if total is None else total.add()
@@ -228,13 +228,6 @@ def _fits(x: Tensor, weight: Tensor | None, eps: Any) -> bool:
     return weight.dim() == 1 and weight.shape[0] == x.shape[-1] and weight.device == x.device
 
 
-def _keeps_dtype(x: Tensor) -> bool:
-    """An accelerator's autocast may widen a norm that does not widen for itself."""
-    if x.dtype is torch.float32 or x.is_cpu or x.is_meta:
-        return True
-    return not torch.is_autocast_enabled(x.device.type)
-
-
 def torch_rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Any:
     total = input if type(input) is Sum and input.has_like_terms() else None
     x = total.x if total is not None else input.add() if type(input) is Sum else input
@@ -243,7 +236,7 @@ def torch_rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: A
         dtype_of(x) in FLOATS
         and (weight is None or dtype_of(weight) in FLOATS)
         and _fits(x, weight, given)
-        and _keeps_dtype(x)
+        and keeps_dtype(x)
         and tuple(normalized_shape) == (x.shape[-1],)
     ):
         return F.rms_norm(x if total is None else total.add(), normalized_shape, weight, eps)

@@ -79,5 +79,5 @@ def add_rms_norm(norm: Any, x: Any, residual: Any, in_training: bool = True) -> 
 
 
 FUSION: Fusion[_Site, _Site] = Fusion(
-    kind="residual", listed=2, order=4, match=_match, confirm=_confirm, replace=_replace
+    kind="residual", listed=2, order=6, match=_match, confirm=_confirm, replace=_replace
 )
