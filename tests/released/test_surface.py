@@ -11,11 +11,8 @@ RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*
 # CHANGELOG.md gives the upgrade step for each.
 REMOVED = {"ascend_kernels.SamplingProcessor"}
 # A new kind of fusion joins the default of `kinds`. Each released kind keeps its place.
-NEW_DEFAULTS = {
-    ("ascend_kernels.patch", "kinds", "('norm', 'residual', 'mlp', 'rotary')"): (
-        "('norm', 'residual', 'mlp', 'rotary', 'loss')"
-    )
-}
+_KINDS = ("norm", "residual", "mlp", "rotary", "loss", "modulation", "gate")
+NEW_DEFAULTS = {("ascend_kernels.patch", "kinds", str(_KINDS[:n])): str(_KINDS) for n in (4, 5)}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

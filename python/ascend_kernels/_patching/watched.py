@@ -85,7 +85,7 @@ class Aside:
         for saved in self.saved:
             make = next((it for it in makers if is_result_of(it, x, saved.kept)), None)
             if make:
-                saved.kept, saved.make = None, lambda make=make: make(get())  # type: ignore[misc]
+                saved.kept, saved.make = None, lambda make=make: make(get())
 
 
 def saved_by(result: Tensor) -> Callable[[], tuple[Tensor, ...]] | None:

@@ -12,6 +12,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 from ..._private import constant_while_compiling, traced_as
+from ...integrations._lookups import defers_lookup
 from . import source
 from .objects import ABSENT, UNKNOWN, has_plain_lookup, identity, is_a, peek, state_of
 from .syntax import dotted, load, names
@@ -116,8 +117,8 @@ class Scope:
                 if is_a(value, ModuleType):  # A lazy module would import what it lacks.
                     value = state_of(value).get(name, UNKNOWN)
                 else:
-                    is_hidden = plainly and not has_plain_lookup(value)
-                    value = UNKNOWN if is_hidden else peek(value, name)
+                    is_plain = has_plain_lookup(value) or defers_lookup(value, name)
+                    value = peek(value, name) if is_plain or not plainly else UNKNOWN
             return value
 
         return read

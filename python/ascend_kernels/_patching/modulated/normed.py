@@ -34,11 +34,13 @@ class Normed:
         self.aside: watched.Aside | None = None
         self.seen: Any = None
 
-    def __getattr__(self, name: str) -> Any:
-        """The code reads only a shape, a rank, a dtype or a device."""
-        if self.aside is not None:
-            return getattr(self.seen, name)
-        return self.dtypes[-1] if name == "dtype" else getattr(self.x, name)
+    def _like(self) -> Any:
+        return self.x if self.aside is None else self.seen
+
+    shape = property(lambda self: self._like().shape)
+    ndim = property(lambda self: self._like().ndim)
+    device = property(lambda self: self._like().device)
+    dtype = property(lambda self: self.dtypes[-1] if self.aside is None else self.seen.dtype)
 
     def _then(self, step: Callable[[Any], Any], x: Tensor | None, *dtypes: Any) -> Any:
         """After a step. That is done for real unless we have its effect, in x and `dtypes`."""

@@ -48,10 +48,10 @@ def uses_of(graph: Graph, norm: Step) -> Uses:
             else:
                 uses.others.append(step)
     # Each step may take the result in one form only, as the others are not tensors.
-    groups = [[graph.producer(name)] for name in uses.carriers[1:]]
-    for steps in [*groups, *(it.steps for it in uses.modulations)]:
-        if len({name for it in steps for name in it.reads} & set(uses.carriers)) > 1:  # type: ignore[union-attr]
-            uses.others += steps  # type: ignore[arg-type]
+    groups = [[it] for it in graph.steps if it.name in uses.carriers[1:]]
+    for steps in groups + [it.steps for it in uses.modulations]:
+        if len({name for it in steps for name in it.reads} & set(uses.carriers)) > 1:
+            uses.others += steps
     return uses
 
 
