@@ -297,7 +297,8 @@ CHANGES = {
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_later_change_takes_effect(name, monkeypatch):
     plain, patched, _ = twins(Norms.in_a_helper)
-    before = plain(*inputs())
+    (before, *_), operators = outcome(patched, inputs())
+    assert ours(operators) == {"layer_norm"}
     for layer in (plain, patched):
         CHANGES[name](monkeypatch.setattr, layer)
     assert not torch.allclose(plain(*inputs()), before, atol=1e-2)

@@ -41,7 +41,7 @@ class Watch(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **(kwargs or {}))
         name, modules = func.overloadpacket.__name__, self._modules()
-        name = re.sub(r"_(.*)_with_rstd", r"\1", name)  # the forms that training runs
+        name = re.sub(r"_(.*)_with_(rstd|statistics)", r"\1", name)  # the forms that training runs
         self.ran.update(modules)
         self.operators[name] += 1
         if name == "nll_loss_forward":
