@@ -152,7 +152,8 @@ def _copying(record: Record) -> dict[str, Any]:
 def _held_function(layer: object) -> Any:
     """What the instance's own forward stands for, if that is only a method bound to it."""
     state = state_of(layer)
-    method = state[_layers.held_forward(state) or ""]
+    table, key = _layers.innermost_forward(state)
+    method = table[key]
     if type(method) is not MethodType or method.__self__ is not layer:
         return None
     is_ours = method.__func__ is member(type(layer), "forward") and state.get(HELD)
@@ -170,15 +171,16 @@ def runs_class_forward(layer: object) -> bool:
 def move(layer: object, cls: type, plan: Plan | None) -> None:
     """Runs none of the layer's code, such as its `__setattr__`."""
     state = state_of(layer)
-    name = _layers.held_forward(state)
-    if name and record_of(cls) and runs_class_forward(layer):
-        state[HELD] = Held(member(original_of(cls), "forward"))
-        state[name] = MethodType(member(cls, "forward"), layer)
-    elif name and not record_of(cls) and (function := _held_function(layer)):
-        state[name] = MethodType(function, layer)
+    if _layers.held_forward(state) is None:
         state.pop(HELD, None)
-    elif not name:
-        state.pop(HELD, None)
+    else:
+        table, key = _layers.innermost_forward(state)
+        if record_of(cls) and runs_class_forward(layer):
+            state[HELD] = Held(member(original_of(cls), "forward"))
+            table[key] = MethodType(member(cls, "forward"), layer)
+        elif not record_of(cls) and (function := _held_function(layer)):
+            table[key] = MethodType(function, layer)
+            state.pop(HELD, None)
     object.__setattr__(layer, "__class__", _layers.with_fsdp_of(type(layer), cls))
     state.pop(PLAN, None)
     if plan:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import pkgutil
 import sys
@@ -160,6 +161,28 @@ def register_subclass(cls: type, subclass: type) -> None:
 def held_forward(state: dict[str, Any]) -> str | None:
     """The attribute, if any, in which an instance keeps a forward that hides its class's."""
     return next((name for name in (_TAKEN, "forward") if name in state), None)
+
+
+def _diffusers_link(forward: object) -> dict[str, Any] | None:
+    """If one of Diffusers' hooks has made this forward: where that hook keeps what it calls."""
+    function = forward.func if type(forward) is functools.partial else None
+    cls = _loaded("diffusers.hooks.hooks", "HookFunctionReference")
+    cells = function.__closure__ or () if type(function) is FunctionType else ()
+    is_link = len(cells) == 1 and type(cells[0].cell_contents) is cls
+    return vars(cells[0].cell_contents) if is_link else None
+
+
+def innermost_forward(state: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The table and key of the held forward that Accelerate's and Diffusers' hooks end up calling.
+
+    Both look it up at each call, so it can be exchanged under them.
+    """
+    table, key = state, held_forward(state) or ""
+    while link := _diffusers_link(table[key]):
+        # A hook with a forward of its own keeps the one that it replaces apart.
+        has_own = link.get("original_forward") and type(link["forward"]) is functools.partial
+        table, key = link, "original_forward" if has_own else "forward"
+    return table, key
 
 
 def only_moves_tensors(module: nn.Module) -> bool:
