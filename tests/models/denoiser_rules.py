@@ -40,7 +40,7 @@ _SIZES = {
 _SIZE_OF = {name: size for size, names in _SIZES.items() for name in names.split()}
 # Some models have no default for these.
 _NEEDED = dict(in_channels=CHANNELS, patch_size=2, cross_attention_dim=WIDTH, sample_size=SIDE)
-_ROTARY_AXES = "axes_dims_rope axes_dim_rope axes_dims rope_axes_dim rope_dim_list rope_dim".split()
+_ROTARY_AXES = "axes_dims_rope axes_dim_rope axes_dims rope_axes_dim rope_dim_list rope_dim"
 _HEAD_OVER_AXES = {2: (8, 8), 3: (4, 6, 6), 4: (4, 4, 4, 4)}
 
 
@@ -48,7 +48,7 @@ def size(name, default):
     """The value for a constructor's parameter."""
     if default is None:
         return _NEEDED.get(name)
-    if name in _ROTARY_AXES:
+    if name in _ROTARY_AXES.split():
         return _HEAD_OVER_AXES[len(default)]
     return _SIZE_OF.get(name, default) if type(default) is int else default
 

@@ -17,10 +17,10 @@ from diffusers.models import controlnets, transformers
 from torch.utils._pytree import tree_map_only
 
 from models import denoiser_rules as rules
-from models.denoiser_cases import INPUTS, SETTINGS
+from models.denoiser_inputs import INPUTS
+from models.denoiser_settings import SETTINGS
 
 _LARGEST = 30e6  # parameters
-_STAYS_WIDE = re.compile("rotary|camera")
 
 
 def _classes(package):
@@ -87,7 +87,7 @@ def in_bfloat16(model, inputs):
         return tensor.bfloat16() if tensor.is_floating_point() else tensor
 
     return model, {
-        name: value if _STAYS_WIDE.search(name) else tree_map_only(torch.Tensor, cast, value)
+        name: value if "rotary" in name else tree_map_only(torch.Tensor, cast, value)
         for name, value in inputs.items()
     }
 

@@ -1,4 +1,4 @@
-"""What the rules of `denoiser_rules` get wrong, and other ways to set a model up."""
+"""The inputs that `denoiser_rules` gets wrong or lacks, and other ways to call a model."""
 
 import torch
 from diffusers.models import embeddings
@@ -24,62 +24,7 @@ from models.denoiser_rules import (
 
 GRID = SIDE // 2
 JOINT = WORDS + PATCHES
-_SINGLE = dict(norm_type="ada_norm_single", caption_channels=WIDTH)
-_COG = dict(sample_frames=4 * FRAMES - 3)
-_HUNYUAN_DIT = dict(use_style_cond_and_image_meta_size=False)
-_COSMOS = dict(max_size=(4, 8, 8))
-SETTINGS = {
-    "AceStep": dict(in_channels=2 * CHANNELS, audio_acoustic_hidden_dim=CHANNELS),
-    "AnyFlowFAR": dict(chunk_partition=(1, 2), full_chunk_limit=1),
-    "BriaFibo2": dict(injection_layer_ids=(1,), min_num_gist_tokens=3, max_num_gist_tokens=3),
-    "CogVideoX": _COG,
-    "ConsisID": _COG,
-    "Cosmos": _COSMOS | dict(concat_padding_mask=False),  # That mask needs torchvision.
-    "CosmosControlNet": _COSMOS | dict(in_channels=CHANNELS + 2, latent_channels=CHANNELS + 2),
-    "Cosmos3Omni": dict(latent_channel=CHANNELS, patch_latent_dim=16, rope_axes_dim=(4, 2, 2)),
-    "DreamLite": dict(in_channels=WIDTH),
-    "EasyAnimate": dict(out_channels=CHANNELS),
-    "HiDreamImage": dict(
-        caption_channels=[WIDTH] * 2, llama_layers=[0, 1, 2], max_resolution=(6, 6)
-    )
-    | dict(axes_dims_rope=(4, 6, 6)),
-    "HunyuanDiT2DControlNet": _HUNYUAN_DIT
-    | dict(transformer_num_layers=6, conditioning_channels=4),
-    "HunyuanDiT": _HUNYUAN_DIT | dict(num_layers=4),
-    "HunyuanVideo/token_replace": dict(image_condition_type="token_replace"),
-    "HunyuanVideoFramepack": dict(has_image_proj=True, has_clean_x_embedder=True),
-    "Ideogram4": dict(mrope_section=(4, 2, 2)),
-    "Kandinsky6": dict(visual_cond=False),
-    "KandinskyS2V": dict(audio_inject_layers=(0,)),
-    "Latte": _SINGLE | dict(video_length=FRAMES, num_embeds_ada_norm=10, out_channels=CHANNELS),
-    "LTX2Video/modulated_text": dict(cross_attn_mod=True, audio_cross_attn_mod=True),
-    "LuminaNextDiT": dict(num_kv_heads=2),
-    "MiniMaxH3": dict(rope_freq_dim=2),
-    "MiniMaxH3Image": dict(rope_freq_dim=2),
-    "MotifVideo": dict(num_decoder_layers=1, num_single_layers=2, image_embed_dim=WIDTH),
-    "NucleusMoEImage": dict(num_layers=5, capacity_factors=2.0),
-    "OmniGen": dict(pad_token_id=0)
-    | dict(rope_scaling=dict(short_factor=[1.0] * 8, long_factor=[2.0] * 8, type="su")),
-    "PixArt": dict(caption_channels=WIDTH),
-    "PRX": dict(axes_dim=[8, 8]),
-    "QwenImage": dict(out_channels=1),
-    "QwenImage/zero_cond_t": dict(zero_cond_t=True),
-    "RFD4Proteina": dict(pair_repr_dim=8, dim_cond=8, tri_mult_c=8),
-    "Sana": dict(patch_size=2, qk_norm="rms_norm_across_heads"),
-    "SanaControlNet": dict(patch_size=2),
-    "SanaWM": dict(softmax_every_n=2, chunk_plucker_post_attn_blocks=2),
-    "SD3/dual_attention": dict(dual_attention_layers=(0,), qk_norm="rms_norm"),
-    "Transformer": dict(patch_size=None),
-    "Transformer/ada_norm": dict(norm_type="ada_norm", num_embeds_ada_norm=10),
-    "WanAnimate": dict(
-        in_channels=2 * CHANNELS + 4, latent_channels=CHANNELS, motion_encoder_size=8
-    )
-    | dict(motion_encoder_channel_sizes={"4": 8, "8": 8}, motion_style_dim=8, motion_dim=4)
-    | dict(motion_encoder_dim=8, face_encoder_hidden_dim=16, inject_face_latents_blocks=2),
-    "WanAnimate2": dict(in_dim=2 * CHANNELS, use_img_emb=False),
-    "WanVACE": dict(vace_layers=[0]),
-    "ZImageControlNet": dict(control_layers_places=[0, 1], control_in_dim=CHANNELS),
-}
+_CAMERA = torch.cat([torch.eye(4).flatten(), torch.full([4], 3.0)])
 
 
 def _frames_first(_):
@@ -101,6 +46,11 @@ def _ltx(_):
     return dict(
         hidden_states=noise(FRAMES * PATCHES, CHANNELS), num_frames=FRAMES, height=GRID, width=GRID
     )
+
+
+def _ltx_with_audio(model):
+    audio = dict(audio_hidden_states=noise(7, CHANNELS), audio_num_frames=7)
+    return _ltx(model) | audio | dict(audio_encoder_hidden_states=text(), sigma=times())
 
 
 def _minimax(*kinds):
@@ -152,11 +102,9 @@ def _speech_to_video(_):
 
 
 def _sana_world(_):
-    camera = torch.cat([torch.eye(4).flatten(), torch.full([4], 3.0)]).expand(BATCH, FRAMES, -1)
     return dict(
         timestep=128 * times(1, FRAMES),
         encoder_hidden_states=text()[:, None],
-        camera_conditions=camera,
         chunk_plucker=video(48),
     )
 
@@ -190,35 +138,48 @@ INPUTS = {
     "ConsisID": _frames_first,
     "Cosmos3Omni": _cosmos3,
     "Cosmos/per_frame": lambda _: dict(timestep=times(1, FRAMES, 1, 1)),
-    "CosmosControlNet": lambda _: (
-        dict(controls_latents=video(), latents=video(), condition_mask=video(1))
-        | dict(padding_mask=torch.ones(1, 1, SIDE, SIDE))
+    "CosmosControlNet": lambda _: dict(
+        controls_latents=video(),
+        latents=video(),
+        condition_mask=video(1),
+        padding_mask=torch.ones(1, 1, SIDE, SIDE),
     ),
     "DiT": lambda _: dict(class_labels=positions(BATCH)),
     "DreamLite": lambda _: dict(hidden_states=image(WIDTH)),
     "EasyAnimate": lambda _: dict(encoder_hidden_states_t5=None),
     "ErnieImage": lambda _: dict(text_lens=text_mask().sum(1)),
+    "Flux3/reference": lambda _: dict(
+        image_cond_hidden_states=noise(4, CHANNELS), image_cond_ids=positions(4, 4)
+    ),
     "FluxControlNet": lambda _: dict(controlnet_cond=packed()),
     "GlmImage": lambda _: dict(
         prior_token_id=positions(BATCH, PATCHES), prior_token_drop=torch.arange(BATCH) > 0
+    ),
+    "Helios/history": lambda _: dict(
+        indices_hidden_states=positions(BATCH, FRAMES),
+        latents_history_short=video(frames=2),
+        indices_latents_history_short=positions(BATCH, 2),
     ),
     "HiDreamImage": lambda _: dict(
         img_ids=None, encoder_hidden_states_llama3=torch.stack([text()] * 3)
     ),
     "HunyuanDiT": _hunyuan_dit,
     "HunyuanDiT2DControlNet": lambda it: _hunyuan_dit(it) | dict(controlnet_cond=image()),
-    "HunyuanVideoFramepack": lambda _: (
-        dict(indices_latents=torch.arange(FRAMES))
-        | dict(latents_clean=video(frames=2), indices_latents_clean=torch.arange(2))
-        | dict(latents_history_2x=video(frames=2), indices_latents_history_2x=torch.arange(2))
-        | dict(latents_history_4x=video(frames=4), indices_latents_history_4x=torch.arange(4))
+    "HunyuanVideoFramepack": lambda _: dict(
+        indices_latents=torch.arange(FRAMES),
+        latents_clean=video(frames=2),
+        indices_latents_clean=torch.arange(2),
+        latents_history_2x=video(frames=2),
+        indices_latents_history_2x=torch.arange(2),
+        latents_history_4x=video(frames=4),
+        indices_latents_history_4x=torch.arange(4),
     ),
-    "Ideogram4": lambda _: (
-        dict(hidden_states=noise(JOINT, CHANNELS), position_ids=positions(BATCH, JOINT, 3))
-        | dict(
-            encoder_hidden_states=noise(JOINT, WIDTH), segment_ids=torch.ones(BATCH, JOINT).long()
-        )
-        | dict(indicator=torch.tensor([[3] * WORDS + [2] * PATCHES] * BATCH))
+    "Ideogram4": lambda _: dict(
+        hidden_states=noise(JOINT, CHANNELS),
+        position_ids=positions(BATCH, JOINT, 3),
+        encoder_hidden_states=noise(JOINT, WIDTH),
+        segment_ids=torch.ones(BATCH, JOINT).long(),
+        indicator=torch.tensor([[3] * WORDS + [2] * PATCHES] * BATCH),
     ),
     "JoyImageEditPlus": lambda _: dict(
         hidden_states=noise(PATCHES, CHANNELS, 1, 2, 2), shape_list=[[(1, GRID, GRID)]] * BATCH
@@ -232,11 +193,8 @@ INPUTS = {
     "Latte": lambda _: dict(encoder_attention_mask=None),
     "LongCatAudioDiT": lambda _: dict(hidden_states=packed(), latent_cond=packed()),
     "LTXVideo": _ltx,
-    "LTX2Video": lambda it: (
-        _ltx(it)
-        | dict(audio_hidden_states=noise(7, CHANNELS), audio_num_frames=7)
-        | dict(audio_encoder_hidden_states=text(), sigma=times())
-    ),
+    "LTXVideo/per_token": lambda _: dict(timestep=times(FRAMES * PATCHES)),
+    "LTX2Video": _ltx_with_audio,
     "LuminaNextDiT": lambda _: dict(
         image_rotary_emb=embeddings.get_2d_rotary_pos_embed_lumina(16, 8, 8),
         cross_attention_kwargs={},
@@ -244,38 +202,42 @@ INPUTS = {
     "MiniMaxH3": lambda _: _minimax("video", "audio") | dict(audio_hidden_states=packed()),
     "MiniMaxH3Image": lambda _: _minimax("image") | dict(pdd_step_index=1),
     "MiniMaxMusic3": lambda _: dict(hidden_states=noise(CHANNELS, WORDS)),
-    "OmniGen": lambda _: (
-        dict(hidden_states=image(), input_ids=positions(BATCH, WORDS), input_img_latents=[])
-        | dict(input_image_sizes={}, attention_mask=torch.ones(BATCH, JOINT + 1, JOINT + 1))
-        | dict(position_ids=torch.arange(JOINT + 1).expand(BATCH, -1))
+    "OmniGen": lambda _: dict(
+        hidden_states=image(),
+        input_ids=positions(BATCH, WORDS),
+        input_img_latents=[],
+        input_image_sizes={},
+        attention_mask=torch.ones(BATCH, JOINT + 1, JOINT + 1),
+        position_ids=torch.arange(JOINT + 1).expand(BATCH, -1),
     ),
     "Prior": lambda _: dict(hidden_states=noise(WIDTH)),
-    "QwenImage21": lambda _: (
-        dict(hidden_states=noise(8, CHANNELS), img_shapes=[[(1, 2, 4)]] * BATCH)
-        | dict(img_mask=(torch.arange(WORDS + 2) >= WORDS).expand(BATCH, -1))
+    "QwenImage21": lambda _: dict(
+        hidden_states=noise(8, CHANNELS),
+        img_shapes=[[(1, 2, 4)]] * BATCH,
+        img_mask=(torch.arange(WORDS + 2) >= WORDS).expand(BATCH, -1),
     ),
     "QwenImage/zero_cond_t": lambda _: dict(img_shapes=[[(1, 2, 3), (1, 1, 3)]] * BATCH),
     "QwenImageControlNet": lambda _: dict(controlnet_cond=packed()),
-    "RFD4Proteina": lambda _: (
-        dict(bb_ca=noise(WORDS, 3), local_latents=noise(WORDS, CHANNELS), padding_mask=text_mask())
-        | dict(
-            conditioning=dict(is_in_context_conditioning=torch.zeros(BATCH, WORDS)),
-            token_type=positions(BATCH, WORDS) % 3,
-            atom37_mask=torch.ones(BATCH, WORDS, 37).bool(),
-        )
+    "RFD4Proteina": lambda _: dict(
+        bb_ca=noise(WORDS, 3),
+        local_latents=noise(WORDS, CHANNELS),
+        padding_mask=text_mask(),
+        conditioning=dict(
+            is_in_context_conditioning=~text_mask(), supports_local_latent=text_mask()
+        ),
     ),
     "SanaWM": _sana_world,
+    "SanaWM/camera": lambda _: dict(camera_conditions=_CAMERA.expand(BATCH, FRAMES, -1)),
     "SanaWMLTX2Refiner": _refiner,
     "SanaControlNet": lambda _: dict(controlnet_cond=image()),
     "SD3ControlNet": lambda _: dict(controlnet_cond=image()),
     "SkyReelsV2/per_frame": lambda _: dict(timestep=times(FRAMES), enable_diffusion_forcing=True),
-    "StableAudioDiT": lambda _: (
-        dict(hidden_states=noise(CHANNELS, 7), global_hidden_states=noise(1, WIDTH))
-        | dict(
-            rotary_embedding=embeddings.get_1d_rotary_pos_embed(
-                8, 8, use_real=True, repeat_interleave_real=False
-            )
-        )
+    "StableAudioDiT": lambda _: dict(
+        hidden_states=noise(CHANNELS, 7),
+        global_hidden_states=noise(1, WIDTH),
+        rotary_embedding=embeddings.get_1d_rotary_pos_embed(
+            8, 8, use_real=True, repeat_interleave_real=False
+        ),
     ),
     "StableAudio3DiT": lambda _: dict(hidden_states=noise(CHANNELS, 7)),
     "T5FilmDecoder": lambda _: dict(
@@ -286,9 +248,10 @@ INPUTS = {
         hidden_states=torch.cat([image()] * FRAMES), num_frames=FRAMES, encoder_hidden_states=None
     ),
     "Wan/per_token": lambda _: dict(timestep=times(FRAMES * PATCHES)),
-    "WanAnimate": lambda _: (
-        dict(hidden_states=video(2 * CHANNELS + 4), pose_hidden_states=video(frames=FRAMES - 1))
-        | dict(face_pixel_values=noise(3, 4 * FRAMES - 7, 8, 8))
+    "WanAnimate": lambda _: dict(
+        hidden_states=video(2 * CHANNELS + 4),
+        pose_hidden_states=video(frames=FRAMES - 1),
+        face_pixel_values=noise(3, 4 * FRAMES - 7, 8, 8),
     ),
     "WanAnimate2": _wan_reference,
     "WanVACE": lambda _: dict(control_hidden_states=video()),
