@@ -1,8 +1,11 @@
 # Whole models under `patch`. See docs/models.md.
-.PHONY: test-families test-pretrained bench-training bench-models bench-step
+.PHONY: test-families test-denoisers test-pretrained bench-training bench-models bench-step
 
 test-families: setup-dev
 	$(PYTEST) --quiet tests/integrations/every_family.py
+
+test-denoisers: setup-dev
+	$(PYTEST) --quiet tests/integrations/every_denoiser.py
 
 # These two download models from Hugging Face, so they are not part of `make test`.
 test-pretrained: setup-dev

@@ -3,6 +3,7 @@
 import re
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 import ascend_kernels
 from ascend_kernels.testing import records
@@ -16,6 +17,9 @@ FLOAT32_ERROR = 3e-5
 def _output(model, inputs):
     torch.manual_seed(2)  # so that dropout repeats
     output = model(**inputs)
+    if type(output) in (tuple, list):  # A denoiser may give video and audio, or one for each block.
+        tensors = [x for x in tree_leaves(output) if isinstance(x, torch.Tensor)]
+        return torch.cat([x.flatten() for x in tensors])
     return output if isinstance(output, torch.Tensor) else getattr(output, "logits", output[0])
 
 
