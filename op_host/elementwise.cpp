@@ -54,7 +54,14 @@ std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
   const int64_t cols = problem.cols.size;
   const int64_t row_bytes = cols * problem.element_bytes;
   const bool copies_well = row_bytes % 128 == 0 || row_bytes > 512;
-  if (problem.outer.size() != 1 || copies_well) return std::nullopt;
+  if (problem.outer.empty() || copies_well) return std::nullopt;
+  // A tile stays within one run of rows. Where there are several, only rows that could not be
+  // padded are worth that, and only in runs that give each strip a block.
+  const Loop& rows = problem.outer.front();
+  const std::vector<Loop> outer(problem.outer.begin() + 1, problem.outer.end());
+  const bool runs_pay =
+      row_bytes < kBlockBytes && rows.size * row_bytes >= kTransposeRows * kBlockBytes;
+  if (!outer.empty() && !runs_pay) return std::nullopt;
   const auto outputs = FindPairing(problem, 0, problem.formula.outputs);
   const auto inputs = FindPairing(problem, kMaxOutputs, problem.formula.inputs);
   if (!outputs || !inputs) return std::nullopt;
@@ -63,18 +70,23 @@ std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
   tiling.output_pairing = *outputs;
   tiling.input_pairing = *inputs;
   const UbPlan plan = PlanBuffers(problem, true, tiling);
-  // The unit is one row of every strip.
-  const int64_t unit = kTransposeRows * cols;
-  const int64_t capacity = plan.Capacity() / unit;
-  if (capacity == 0) return std::nullopt;
-  const Loop& rows = problem.outer.front();
-  const TileChoice tile = ChooseTile(
-      {1, CeilDiv(rows.size, kTransposeRows), 1, problem.Work(unit), capacity, 1, 1, 1, capacity},
-      problem.platform);
-  const int64_t strip_rows = tile.cols;
+  // The unit is one row of every strip. Rows of one element come a block at a time, and in an odd
+  // number of blocks: such strips need no gaps in UB, so a tile travels as one aligned run.
+  const bool gapless = cols == 1;
+  const int64_t unit_rows = gapless ? kBlockBytes / problem.element_bytes : 1;
+  const int64_t unit = kTransposeRows * unit_rows * cols;
+  const int64_t most = plan.Capacity() / unit;
+  if (most == 0) return std::nullopt;
+  const int64_t capacity = gapless ? (most - 1) | 1 : most;
+  const TileChoice tile =
+      ChooseTile({1, CeilDiv(rows.size, kTransposeRows * unit_rows), Product(outer),
+                  problem.Work(unit), capacity, 1, 1, 1, capacity},
+                 problem.platform);
+  const int64_t units = gapless ? tile.cols | 1 : tile.cols, strip_rows = units * unit_rows;
   tiling.strip_rows = static_cast<uint32_t>(strip_rows);
-  SetGrid(problem, rows, {}, {strip_rows * kTransposeRows, cols, tile.cores}, tiling);
-  tiling.ub.total = plan.Place(strip_rows * unit);
+  SetGrid(problem, rows, outer, {strip_rows * kTransposeRows, cols, tile.cores}, tiling);
+  tiling.cores = static_cast<uint32_t>(std::min(tile.cores, tiling.tiles));
+  tiling.ub.total = plan.Place(units * unit);
   return tiling;
 }
 

@@ -37,10 +37,13 @@ UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tilin
     }
     if (widens) plan.Add(at.widened[i], bank, sizeof(float));
   }
-  if (strips) plan.Add(at.lines, Bank::kEither, 2 * bytes, padding / 2);
+  if (strips && problem.cols.size > 1) plan.Add(at.lines, Bank::kEither, 2 * bytes, padding / 2);
   if (in_registers) return plan;
   for (uint32_t i = 0; i < formula.temps; ++i) {
     plan.Add(at.temps[i], BankOf(formula.odd_temps, i), sizeof(float));
+  }
+  for (uint32_t i = 0; i < formula.marks; ++i) {
+    plan.Add(at.marks[i], Bank::kEither, 0, kMaxRepeats * kLanes / 8);
   }
   if (formula.uses_reciprocal) plan.Add(at.ones, Bank::kEven, 0, kRepeatBytes);
   return plan;

@@ -48,6 +48,13 @@ struct TensorView {
     return Narrow(dim, second ? length : 0, length);
   }
 
+  // The even elements along an axis of even size, or the odd ones.
+  TensorView EveryOther(size_t dim, bool odd) const {
+    TensorView part = Narrow(dim, odd, sizes[dim] / 2);
+    part.strides[dim] *= 2;
+    return part;
+  }
+
   // The stride along axis `dim` of a result of rank `rank` that this tensor broadcasts to.
   int64_t BroadcastStride(size_t dim, size_t rank) const {
     if (dim + Rank() < rank) return 0;

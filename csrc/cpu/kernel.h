@@ -26,6 +26,7 @@ struct Block {
   int64_t rows;
   int64_t columns;
   Footprint footprint;
+  const float* options;
 };
 
 // An elementwise function. It needs at least `step` columns, and finishes a row by going over its
@@ -34,6 +35,10 @@ struct Kernel {
   void (*run)(const Block& block);
   int outputs;
   int step;  // A power of two.
+  // If not null, `run` for rows in which the first two inputs are the even and the odd elements of
+  // one dense row, and so are the outputs if there are two.
+  void (*run_pairs)(const Block& block) = nullptr;
+  const float* options = nullptr;  // The caller's numbers, which every block carries.
 };
 
 template <template <DType, uint32_t> class Formula, uint32_t kVariant>

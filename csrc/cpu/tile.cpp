@@ -15,6 +15,27 @@ bool HasDenseRows(const Tile& tile, int operand) {
   return tile.planes[operand].column_bytes == tile.element_bytes[operand];
 }
 
+bool IsPair(const Tile& tile, int first) {
+  const Plane &even = tile.planes[first], &odd = tile.planes[first + 1];
+  const int64_t bytes = tile.element_bytes[first];
+  return even.column_bytes == 2 * bytes && odd.column_bytes == 2 * bytes &&
+         odd.data == even.data + bytes && odd.row_bytes == even.row_bytes;
+}
+
+// The function that can use every operand where it lies, if there is one.
+auto DirectRun(const Kernel& kernel, const Tile& tile) -> decltype(kernel.run) {
+  const bool pairs = kernel.run_pairs != nullptr && IsPair(tile, kernel.outputs);
+  for (int k = 0; k < tile.operands; ++k) {
+    if (pairs && (k == kernel.outputs || (k == 0 && kernel.outputs == 2))) {
+      if (!IsPair(tile, k++)) return nullptr;
+    } else if (!HasDenseRows(tile, k)) {
+      return nullptr;
+    }
+  }
+  if (!RowsFit(kernel, tile)) return nullptr;
+  return pairs ? kernel.run_pairs : kernel.run;
+}
+
 // Never inlined, so that direct tiles do not pay for its frame.
 __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile) {
   constexpr int64_t kGapBytes = 64;  // Keeps the buffers out of each other's cache sets.
@@ -28,6 +49,7 @@ __attribute__((noinline)) void RunStaged(const Kernel& kernel, const Tile& tile)
   const int64_t padding = joined ? -elements & (kernel.step - 1) : 0;
   Block block;
   block.footprint = Footprint::kSmall;
+  block.options = kernel.options;
   block.rows = joined ? 1 : tile.rows;
   block.columns = joined ? elements + padding : tile.columns;
 
@@ -63,24 +85,21 @@ bool IsInPlace(const Kernel& kernel, const Tile& tile) {
   return false;
 }
 
-bool IsDirect(const Kernel& kernel, const Tile& tile) {
-  for (int k = 0; k < tile.operands; ++k) {
-    if (!HasDenseRows(tile, k)) return false;
-  }
-  return RowsFit(kernel, tile);
-}
+bool IsDirect(const Kernel& kernel, const Tile& tile) { return DirectRun(kernel, tile) != nullptr; }
 
 void RunTile(const Kernel& kernel, const Tile& tile, Footprint footprint) {
-  if (!IsDirect(kernel, tile)) return RunStaged(kernel, tile);
+  const auto run = DirectRun(kernel, tile);
+  if (run == nullptr) return RunStaged(kernel, tile);
   Block block;
   block.footprint = footprint;
+  block.options = kernel.options;
   block.rows = tile.rows;
   block.columns = tile.columns;
   for (int k = 0; k < tile.operands; ++k) {
     block.data[k] = tile.planes[k].data;
     block.row_bytes[k] = tile.planes[k].row_bytes;
   }
-  kernel.run(block);
+  run(block);
 }
 
 }  // namespace ascend_kernels::cpu

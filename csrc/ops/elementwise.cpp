@@ -5,7 +5,8 @@
 namespace ascend_kernels::ops {
 
 void PlanElementwise(Target& target, const char* kernel, const FormulaShape& formula,
-                     uint32_t variant, const std::vector<TensorView>& operands) {
+                     uint32_t variant, const FormulaOptions& options,
+                     const std::vector<TensorView>& operands) {
   ElementwiseLaunch launch{};
   ElementwiseOperands tiled{};
   std::vector<Binding> bindings;
@@ -18,6 +19,7 @@ void PlanElementwise(Target& target, const char* kernel, const FormulaShape& for
     bindings.push_back(Reads(launch.inputs[i], *tiled[kMaxOutputs + i]));
   }
   launch.tiling = TileElementwise(formula, tiled, target.GetPlatform());
+  launch.tiling.options = options;
   launch.dtype = operands[0].dtype;
   launch.variant = variant;
   target.Launch(kernel, launch, std::move(bindings));

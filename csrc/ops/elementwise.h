@@ -9,11 +9,13 @@
 namespace ascend_kernels::ops {
 
 void PlanElementwise(Target& target, const char* kernel, const FormulaShape& formula,
-                     uint32_t variant, const std::vector<TensorView>& operands);
+                     uint32_t variant, const FormulaOptions& options,
+                     const std::vector<TensorView>& operands);
 
 // `tensors` are the formula's outputs and then its inputs, which broadcast to them.
 template <template <DType, uint32_t> class Formula, uint32_t kVariant = 0, typename... Tensors>
-void Map(Target& target, const char* kernel, const Tensors&... tensors) {
+void MapWith(Target& target, const char* kernel, const FormulaOptions& options,
+             const Tensors&... tensors) {
   static constexpr FormulaShape kShapes[] = {kShapeOf<Formula<DType::kFloat32, kVariant>>,
                                              kShapeOf<Formula<DType::kFloat16, kVariant>>,
                                              kShapeOf<Formula<DType::kBFloat16, kVariant>>};
@@ -24,10 +26,18 @@ void Map(Target& target, const char* kernel, const Tensors&... tensors) {
   const DType dtype = operands[0].dtype;
   RequireKernelFor(kernel, dtype);  // Both targets index a table by it.
   if (target.IsCpu()) {
-    using Kernel = cpu::FormulaKernel<Formula, kVariant>;
-    return cpu::Map(cpu::KernelsFor<Kernel>(dtype), operands, target.Threads());
+    cpu::Kernel chosen = cpu::KernelsFor<cpu::FormulaKernel<Formula, kVariant>>(dtype);
+    chosen.options = options.values;
+    return cpu::Map(chosen, operands, target.Threads());
   }
-  PlanElementwise(target, kernel, kShapes[static_cast<int>(dtype)], kVariant, operands);
+  PlanElementwise(target, kernel, kShapes[static_cast<int>(dtype)], kVariant, options, operands);
+}
+
+// The same for a formula without options.
+template <template <DType, uint32_t> class Formula, uint32_t kVariant = 0, typename... Tensors>
+void Map(Target& target, const char* kernel, const Tensors&... tensors) {
+  static_assert(Formula<DType::kFloat32, kVariant>::kOptions == 0);
+  MapWith<Formula, kVariant>(target, kernel, {}, tensors...);
 }
 
 // The halves of a packed tensor, for the gated activations.

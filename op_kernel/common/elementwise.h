@@ -72,7 +72,7 @@ class Elementwise {
       if (NeedsValues(step)) spreader_.TakeValues(Slot(tiling_.spread.operand, slot));
       operands.inputs[tiling_.spread.operand - kMaxOutputs] = spreader_.Spread(count);
     }
-    ApplyFormula<Formula>(operands, count, ub_, tiling_.ub);
+    ApplyFormula<Formula>(operands, count, ub_, tiling_);
     if (HasStrips()) Transpose<Direction::kStore>(slot, 0, kOutputs, tiling_.output_pairing);
   }
 
@@ -141,9 +141,11 @@ class Elementwise {
     constexpr bool kToLines = kDirection == Direction::kLoad;
     const uint32_t strip = tiling_.strip_rows * tiling_.tile_cols;
     const bool paired = pairing != Pairing::kNone;
-    if (paired) {
+    const uint32_t left = pairing == Pairing::kSwapped ? 1 : 0;
+    if (paired && tiling_.tile_cols == 1) {
+      TransposePairs<kDirection>(Slot(first, slot), Lines(left), Lines(1 - left), 2 * strip);
+    } else if (paired) {
       const Local<T> both = ub_.At<T>(tiling_.ub.lines);
-      const uint32_t left = pairing == Pairing::kSwapped ? 1 : 0;
       if constexpr (kToLines) {
         TransposeStrips<kDirection>(Slot(first, slot), both, 2 * strip);
         VectorBarrier();

@@ -10,6 +10,8 @@ namespace ascend_kernels {
 constexpr uint32_t kMaxOutputs = 2;
 constexpr uint32_t kMaxInputs = 4;
 constexpr uint32_t kMaxTemps = 3;
+constexpr uint32_t kMaxMarks = 2;
+constexpr uint32_t kMaxFormulaOptions = 6;
 constexpr uint32_t kMaxOperands = kMaxOutputs + kMaxInputs;  // Outputs come first.
 constexpr uint32_t kElementwiseAxes = 5;
 
@@ -19,10 +21,16 @@ struct FormulaShape {
   uint32_t outputs;
   uint32_t inputs;
   uint32_t temps;
+  uint32_t marks;
   uint32_t odd_inputs;
   uint32_t odd_temps;
   bool uses_reciprocal;
   uint32_t passes;  // Roughly. It decides how many cores a small tensor is worth.
+};
+
+// Numbers that are the same for every element. Each formula gives them their meanings.
+struct FormulaOptions {
+  float values[kMaxFormulaOptions];
 };
 
 // Whether the first two outputs, or inputs, are the two halves of one tensor's rows.
@@ -44,6 +52,7 @@ struct ElementwiseBuffers {
   uint32_t slots[kMaxOperands][kSlots];
   uint32_t widened[kMaxInputs];
   uint32_t temps[kMaxTemps];
+  uint32_t marks[kMaxMarks];
   uint32_t ones;
   uint32_t unpacked[kMaxInputs];  // This and `lines` serve strips.h.
   uint32_t lines;
@@ -70,6 +79,7 @@ struct ElementwiseTiling {
   SpreadInput spread;
   uint32_t bypass_l2;  // Bit i is operand i.
   ElementwiseBuffers ub;
+  FormulaOptions options;
 };
 
 struct ElementwiseLaunch {

@@ -1,9 +1,9 @@
 // The vocabulary in which each formula is stated once.
 //
-// A formula is an ASCEND_FORMULA function over lanes::Floats and lanes::Words. Each call takes its
-// destination first and an Extent last. On the 950 and the CPU a value is a register and the
-// formula is the body of a loop; elsewhere a value is a whole tile in UB and each call is one pass
-// over it.
+// A formula is an ASCEND_FORMULA function over lanes::Floats, lanes::Words and lanes::Marks, which
+// are yes or no. Each call takes its destination first and an Extent last. On the 950 and the CPU
+// a value is a register and the formula is the body of a loop; elsewhere a value is a whole tile in
+// UB and each call is one pass over it.
 #pragma once
 
 #ifdef ASCEND_HOST_LANES

@@ -11,6 +11,7 @@ namespace reg = AscendC::Reg;
 
 using Floats = reg::RegTensor<float>;
 using Words = reg::RegTensor<uint32_t>;
+using Marks = reg::MaskReg;
 using Extent = reg::MaskReg;
 
 // The hardware orders register instructions itself.
@@ -28,6 +29,7 @@ ASCEND_FORMULA void Together(Extent&) {}
 // Exp, Ln and Div take subnormal operands and results as 0, so a formula must keep clear of them.
 ASCEND_LANES_UNARY(Exp)
 ASCEND_LANES_UNARY(Ln)
+ASCEND_LANES_UNARY(Abs)
 ASCEND_LANES_BINARY(Add)
 ASCEND_LANES_BINARY(Sub)
 ASCEND_LANES_BINARY(Mul)
@@ -44,6 +46,17 @@ ASCEND_LANES_SCALAR(Axpy)
 
 ASCEND_FORMULA void Fill(Floats& dst, float s, Extent& n) { reg::Duplicate(dst, s, n); }
 ASCEND_FORMULA void Scale(Floats& x, float factor, Extent& n) { Muls(x, x, factor, n); }
+ASCEND_FORMULA void Offset(Floats& x, float term, Extent& n) { Adds(x, x, term, n); }
+
+ASCEND_FORMULA void MarkAtMost(Marks& dst, Floats& a, float bound, Extent& n) {
+  reg::Compares<float, AscendC::CMPMODE::LE>(dst, a, bound, n);
+}
+
+ASCEND_FORMULA void ZeroUnmarked(Floats& x, Marks& marks, Extent&) {
+  Floats zeros;
+  reg::Duplicate(zeros, 0.0f);
+  reg::Select(x, x, zeros, marks);
+}
 
 ASCEND_FORMULA void AddRelu(Floats& dst, Floats& a, Floats& b, Extent& n) {
   reg::Add(dst, a, b, n);

@@ -9,6 +9,7 @@ namespace ascend_kernels::lanes {
 
 using Floats = Local<float>;
 using Words = Local<uint32_t>;
+using Marks = Local<uint8_t>;  // A bit for each element.
 
 struct Extent {
   int32_t count;  // The calls that compare need whole repeats.
@@ -36,6 +37,7 @@ ASCEND_FORMULA void EndPass(Extent& n) {
 #define ASCEND_LANES_SCALAR(Name) \
   ASCEND_LANES_PASS(Name, (Floats & dst, Floats & a, float s, Extent& n), dst, a, s)
 
+ASCEND_LANES_UNARY(Abs)
 ASCEND_LANES_UNARY(Exp)
 ASCEND_LANES_UNARY(Ln)
 ASCEND_LANES_UNARY(Sqrt)
@@ -58,6 +60,25 @@ ASCEND_FORMULA void Fill(Floats& dst, float s, Extent& n) {
 // Muls in place, for a factor that is usually 1. Only here is a pass worth a test.
 ASCEND_FORMULA void Scale(Floats& x, float factor, Extent& n) {
   if (factor != 1.0f) Muls(x, x, factor, n);
+}
+
+// Likewise Adds in place, for a term that is often 0.
+ASCEND_FORMULA void Offset(Floats& x, float term, Extent& n) {
+  if (term != 0.0f) AscendC::Adds(x, x, term, n.count);
+  EndPass(n);
+}
+
+// A NaN is not marked.
+ASCEND_FORMULA void MarkAtMost(Marks& dst, Floats& a, float bound, Extent& n) {
+  AscendC::CompareScalar(dst, a, bound, AscendC::CMPMODE::LE, static_cast<uint32_t>(n.count));
+  EndPass(n);
+}
+
+// Every such call writes the API's scratch area, so two of them never go together.
+ASCEND_FORMULA void ZeroUnmarked(Floats& x, Marks& marks, Extent& n) {
+  AscendC::Select(x, marks, x, 0.0f, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
+                  static_cast<uint32_t>(n.count));
+  EndPass(n);
 }
 
 // A true division: the hardware's own reciprocal is good to 8 bits.

@@ -17,6 +17,8 @@ struct Values {
   lanes::Floats out0, out1;
   lanes::Floats in0, in1, in2, in3;
   lanes::Floats temp0, temp1, temp2;
+  lanes::Marks marks0, marks1;
+  float options[kMaxFormulaOptions];
 };
 
 // Bits of kOddInputs and kOddTemps.
@@ -25,12 +27,16 @@ constexpr uint32_t kTemp0 = 1, kTemp1 = 2, kTemp2 = 4;
 
 // The defaults of FormulaShape's fields. A formula always states kInputs and kPasses.
 struct AnyFormula {
-  static constexpr uint32_t kOutputs = 1, kTemps = 0, kOddInputs = 0, kOddTemps = 0;
+  static constexpr uint32_t kOutputs = 1, kTemps = 0, kMarks = 0, kOddInputs = 0, kOddTemps = 0;
   static constexpr bool kUsesReciprocal = false;
+  static constexpr uint32_t kOptions = 0;
+  // Whether the CPU gets a second loop, for calls in which the first two inputs are the even and
+  // the odd elements of one tensor, and so are the outputs if there are two.
+  static constexpr bool kOftenInterleaved = false;
 };
 
 template <typename F>
-constexpr FormulaShape kShapeOf = {F::kOutputs,  F::kInputs,         F::kTemps, F::kOddInputs,
-                                   F::kOddTemps, F::kUsesReciprocal, F::kPasses};
+constexpr FormulaShape kShapeOf = {F::kOutputs,   F::kInputs,   F::kTemps,          F::kMarks,
+                                   F::kOddInputs, F::kOddTemps, F::kUsesReciprocal, F::kPasses};
 
 }  // namespace ascend_kernels

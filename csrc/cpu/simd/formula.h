@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/cpu/simd/map.h"
+#include "csrc/cpu/simd/map_pairs.h"
 #include "csrc/cpu/simd/table.h"
 #include "op_kernel/common/values.h"
 
@@ -9,6 +10,7 @@
   ASCEND_CPU_OVERRIDE(Formula, variant, Shared<Formula>::Op)
 
 // `Op<kType, kVariant>::Apply(Floats* out, const Floats* in)` has the formula's operands in order.
+// For a formula with options, Op is made from those.
 #define ASCEND_CPU_OVERRIDE(Formula, variant, Op) \
   ASCEND_CPU_TABLE(Maker<ASCEND_LIST(Formula, variant, Op)>::Make, FormulaKernel<Formula, variant>)
 #define ASCEND_LIST(...) __VA_ARGS__
@@ -22,6 +24,7 @@ struct Shared {
   struct Op {
     static ASCEND_INLINE void Apply(Floats* out, const Floats* in) {
       using Chosen = Formula<kType, kVariant>;
+      static_assert(Chosen::kOptions == 0, "a formula with options needs an override");
       Values v{};
       v.in0 = in[0];
       if constexpr (Chosen::kInputs > 1) v.in1 = in[1];
@@ -40,6 +43,8 @@ template <template <DType, uint32_t> class Formula, uint32_t kVariant,
 struct Maker {
   template <DType kType>
   struct Counted : Op<kType, kVariant> {
+    using Base = Op<kType, kVariant>;
+    using Base::Base;
     static constexpr int kOutputs = Formula<kType, kVariant>::kOutputs;
     static constexpr int kInputs = Formula<kType, kVariant>::kInputs;
   };
@@ -48,7 +53,12 @@ struct Maker {
   static constexpr Kernel Make() {
     constexpr uint32_t kFewPasses = 8;
     constexpr bool kHeavy = Formula<T::kType, kVariant>::kPasses > kFewPasses;
-    return Map < Counted<T::kType>, T, kHeavy ? Work::kHeavy : Work::kLight > ::kKernel;
+    constexpr Work kWork = kHeavy ? Work::kHeavy : Work::kLight;
+    Kernel kernel = Map<Counted<T::kType>, T, kWork>::kKernel;
+    if constexpr (Formula<T::kType, kVariant>::kOftenInterleaved) {
+      kernel.run_pairs = MapPairs<Counted<T::kType>, T, kWork>::Run;
+    }
+    return kernel;
   }
 };
 

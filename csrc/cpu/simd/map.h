@@ -1,6 +1,8 @@
 // The inner loop of every elementwise kernel. An operator supplies kOutputs, kInputs and
-// `static void Apply(Floats* out, const Floats* in)`.
+// `void Apply(Floats* out, const Floats* in)`. If it has members, it is made from the options.
 #pragma once
+
+#include <type_traits>
 
 #include "csrc/cpu/kernel.h"
 #include "csrc/cpu/simd/storage.h"
@@ -10,6 +12,31 @@ namespace {
 
 // How much arithmetic an operator does for each byte that it moves.
 enum class Work { kLight, kHeavy };
+
+constexpr int kLineBytes = 64;
+
+// A long formula on narrow vectors takes about as long as its memory traffic.
+constexpr bool IsSlow(Work work) { return work == Work::kHeavy && kVectorBytes < kLineBytes; }
+
+// The processor's own prefetcher starts afresh on each page, and a long formula fills its window,
+// which then cannot reach ahead to the next loads. A slow one needs less lead, and so wastes fewer
+// lines past the end of a row.
+template <Work kWork, int kBytes>
+ASCEND_INLINE void PrefetchBeyond(const char* address) {
+  constexpr int kAheadBytes = IsSlow(kWork) ? 1024 : 4096;
+  ASCEND_UNROLL for (int line = 0; line < kBytes; line += kLineBytes) {
+    __builtin_prefetch(address + kAheadBytes + line);
+  }
+}
+
+template <typename Op>
+ASCEND_INLINE Op OperatorFor([[maybe_unused]] const Block& block) {
+  if constexpr (std::is_empty_v<Op>) {
+    return {};
+  } else {
+    return Op(block.options);
+  }
+}
 
 // Op on elements of type T.
 // The operands whose bits are set in kFloat32Operands are float32 whatever T is. With
@@ -22,9 +49,6 @@ class Map {
   // Long formulas need several vectors in flight to hide their latency.
   static constexpr int kPacks = kWork == Work::kHeavy ? 2 : 1;
   static constexpr int kStep = kPacks * kPackElements;
-  static constexpr int kLineBytes = 64;
-  // A long formula on narrow vectors takes about as long as its memory traffic.
-  static constexpr bool kSlow = kWork == Work::kHeavy && kVectorBytes < kLineBytes;
   static_assert(kOperands <= kMaxOperands);
 
   static constexpr bool IsFloat32(int operand) { return kFloat32Operands >> operand & 1; }
@@ -50,7 +74,8 @@ class Map {
     kInterleaved ? Type::StoreEvenOdd(address, x) : Type::Store(address, x);
   }
 
-  static ASCEND_INLINE void Compute(Pack* results, char* const* rows, int64_t column) {
+  static ASCEND_INLINE void Compute(const Op& op, Pack* results, char* const* rows,
+                                    int64_t column) {
     // Op's arguments for both vectors of a pack: side by side if interleaved, else in two sets.
     constexpr int kPitch = kInterleaved ? 2 : 1;
     constexpr int kSecond = kInterleaved ? 1 : kOperands;
@@ -60,29 +85,23 @@ class Map {
       values[k * kPitch] = pack.first;
       values[k * kPitch + kSecond] = pack.second;
     }
-    Op::Apply(values, values + Op::kOutputs);
-    if constexpr (!kInterleaved) Op::Apply(values + kSecond, values + kSecond + Op::kOutputs);
+    op.Apply(values, values + Op::kOutputs);
+    if constexpr (!kInterleaved) op.Apply(values + kSecond, values + kSecond + Op::kOutputs);
     ASCEND_UNROLL for (int k = 0; k < kOutputs; ++k) {
       results[k] = {values[k * kPitch], values[k * kPitch + kSecond]};
     }
   }
 
-  // The processor's own prefetcher starts afresh on each page, and a long formula fills its window,
-  // which then cannot reach ahead to the next loads. A slow one needs less lead, and so wastes
-  // fewer lines past the end of a row.
   static ASCEND_INLINE void Prefetch(char* const* rows, int64_t column, int first, int last) {
-    constexpr int kAheadBytes = kSlow ? 1024 : 4096;
     ASCEND_UNROLL for (int k = first; k < last; ++k) {
-      ASCEND_UNROLL for (int line = 0; line < kStep * T::kBytes; line += kLineBytes) {
-        __builtin_prefetch(rows[k] + column * T::kBytes + kAheadBytes + line);
-      }
+      PrefetchBeyond<kWork, kStep * T::kBytes>(rows[k] + column * T::kBytes);
     }
   }
 
   // The 16-bit types are bound by arithmetic, and gain nothing. A slow formula loses: ordinary
   // stores overlap its arithmetic, and streaming ones do not.
   static bool CanStream(const Block& block) {
-    if (!kCanStream || kSlow || T::kBytes != sizeof(float)) return false;
+    if (!kCanStream || IsSlow(kWork) || T::kBytes != sizeof(float)) return false;
     if (block.columns % kStep != 0) return false;
     uintptr_t bits = block.columns * sizeof(float);
     for (int k = 0; k < kOutputs; ++k) {
@@ -98,12 +117,13 @@ class Map {
     Stream(address + kLanes, x.second);
   }
 
-  static ASCEND_INLINE void Step(char* const* rows, int64_t column, bool prefetches, bool streams) {
+  static ASCEND_INLINE void Step(const Op& op, char* const* rows, int64_t column, bool prefetches,
+                                 bool streams) {
     if (prefetches) Prefetch(rows, column, kOutputs, kOperands);
     if (prefetches && !streams) Prefetch(rows, column, 0, kOutputs);
     Pack results[kPacks][kOutputs];
     ASCEND_UNROLL for (int pack = 0; pack < kPacks; ++pack) {
-      Compute(results[pack], rows, column + pack * kPackElements);
+      Compute(op, results[pack], rows, column + pack * kPackElements);
     }
     ASCEND_UNROLL for (int k = 0; k < kOutputs; ++k) {
       ASCEND_UNROLL for (int pack = 0; pack < kPacks; ++pack) {
@@ -115,6 +135,7 @@ class Map {
   }
 
   static void Run(const Block& block) {
+    const Op op = OperatorFor<Op>(block);
     const int64_t last = block.columns - kStep;
     const bool prefetches = kWork == Work::kHeavy || block.footprint != Footprint::kSmall;
     const bool streams = block.footprint == Footprint::kHuge && CanStream(block);
@@ -124,7 +145,7 @@ class Map {
         rows[k] = block.data[k] + row * block.row_bytes[k];
       }
       for (int64_t column = 0; column < last + kStep; column += kStep) {
-        Step(rows, column < last ? column : last, prefetches, streams);
+        Step(op, rows, column < last ? column : last, prefetches, streams);
       }
     }
   }

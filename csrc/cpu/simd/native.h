@@ -166,6 +166,25 @@ ASCEND_INLINE Pack Zip(Pack x) {
 #endif
 }
 
+// From the order in which Unzip leaves a vector's lanes to that of memory.
+ASCEND_INLINE Floats FromUnzippedOrder(Floats x) {
+#if defined(__AVX512F__)
+  return Floats(_mm512_permutexvar_epi64(Register{0, 2, 4, 6, 1, 3, 5, 7}, Register(x)));
+#elif defined(__AVX2__)
+  return Floats(_mm256_permute4x64_epi64(Register(x), 0xd8));
+#else
+  return x;
+#endif
+}
+
+ASCEND_INLINE Floats ToUnzippedOrder(Floats x) {
+#if defined(__AVX512F__)
+  return Floats(_mm512_permutexvar_epi64(Register{0, 4, 1, 5, 2, 6, 3, 7}, Register(x)));
+#else
+  return FromUnzippedOrder(x);  // On narrower vectors it is its own inverse.
+#endif
+}
+
 struct Product {
   Words low, high;
 };

@@ -25,6 +25,15 @@ struct InOrder {
   }
   static ASCEND_INLINE Pack LoadEvenOdd(const char* address) { return Unzip(Type::Load(address)); }
   static ASCEND_INLINE void StoreEvenOdd(char* address, Pack x) { Type::Store(address, Zip(x)); }
+
+  // For an operand with one element for each pair: its lanes line up with those of LoadEvenOdd.
+  static ASCEND_INLINE Pack LoadBesidePairs(const char* address) {
+    const Pack x = Load(address);
+    return {ToUnzippedOrder(x.first), ToUnzippedOrder(x.second)};
+  }
+  static ASCEND_INLINE void StoreBesidePairs(char* address, Pack x) {
+    Store(address, {FromUnzippedOrder(x.first), FromUnzippedOrder(x.second)});
+  }
 };
 
 struct Float32 : InOrder<Float32, Floats> {
@@ -95,6 +104,11 @@ struct BFloat16 {
   }
   static ASCEND_INLINE Pack LoadEvenOdd(const char* address) { return Load(address); }
   static ASCEND_INLINE void StoreEvenOdd(char* address, Pack x) { Store(address, x); }
+  static ASCEND_INLINE Pack LoadBesidePairs(const char* address) { return Ordered::Load(address); }
+  static ASCEND_INLINE void StoreBesidePairs(char* address, Pack x) {
+    Write(address, HighHalves(RoundToBFloat16(x.first)));
+    Write(address + sizeof(Shorts), HighHalves(RoundToBFloat16(x.second)));
+  }
 };
 
 }  // namespace
