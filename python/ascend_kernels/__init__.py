@@ -4,6 +4,7 @@ from . import compat, nn
 from ._backends.choice import use_backend
 from ._ops.add_relu import add_relu
 from ._ops.add_relu_inplace import add_relu_
+from ._ops.clamped_swiglu import clamped_silu_mul, clamped_swiglu
 from ._ops.cross_entropy import cross_entropy, token_logprobs
 from ._ops.erf import erf
 from ._ops.exponential import exponential_
@@ -36,6 +37,8 @@ __all__ = [
     "add_relu",
     "add_relu_",
     "add_rms_norm",
+    "clamped_silu_mul",
+    "clamped_swiglu",
     "compat",
     "cross_entropy",
     "cuda_sampling",

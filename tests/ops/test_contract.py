@@ -4,6 +4,7 @@ Select with -k, as in `-k "erf_grad and sim950"`. `-k erf-op` leaves erf_grad ou
 """
 
 import copy
+import inspect
 
 import pytest
 import torch
@@ -148,7 +149,9 @@ def test_backward_runs_the_gradient_kernels(backend, dtype, operator):
 def test_public_functions_have_the_defaults_of_their_operators(main_backend, operator):
     record = RECORDS[operator]
     args = list(arguments(operator, (3, 8)))
-    while not torch.is_tensor(args[-1]):
+    parameters = inspect.signature(getattr(ascend_kernels, operator)).parameters.values()
+    required = sum(each.default is each.empty for each in parameters)
+    while len(args) > required and not torch.is_tensor(args[-1]):
         args.pop()
     outputs = contract.check(main_backend, operator, *args)
     with main_backend.active():

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from .. import _private
 
+LARGEST_FLOAT32 = torch.finfo(torch.float32).max
+
 
 def widen(x: Tensor) -> Tensor:
     """Formulas compute in float32 or better; their caller rounds once."""
@@ -17,6 +19,18 @@ def widen(x: Tensor) -> Tensor:
 
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     return dtype if dtype is torch.float64 else torch.float32
+
+
+def truncated(x: float, dtype: torch.dtype) -> float:
+    """x rounded towards 0 to float32 or float64.
+
+    A number of that type is beyond the result exactly where it is beyond x. PyTorch would round a
+    bound to the nearest, which may lie on the other side of such a number.
+    """
+    if dtype is torch.float64 or x in (math.inf, -math.inf):
+        return x
+    step = 2.0 ** max(math.frexp(x)[1] - 24, -149)
+    return max(-LARGEST_FLOAT32, min(math.trunc(x / step) * step, LARGEST_FLOAT32))
 
 
 def autocast_dtype(x: Tensor) -> torch.dtype | None:
