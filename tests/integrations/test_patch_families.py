@@ -97,19 +97,14 @@ def test_the_report_of_an_unusual_family_is_true(family):
     assert audit(model, tiny.inputs(model))[0].changed
 
 
-def test_gpt_oss_keeps_its_clamped_experts():
-    model = tiny.build("gpt_oss")
-    report, watch = audit(model, tiny.inputs(model))
-    assert operators(watch) == {*NORMS, "rotary_mul"}
-    assert list(report.left) == ["model.layers.0.mlp.experts", "model.layers.1.mlp.experts"]
-
-
 @pytest.mark.parametrize("experts", ["eager", "batched_mm", "grouped_mm"])
-def test_each_way_of_running_experts(experts):
-    model = tiny.build("mixtral")
+@pytest.mark.parametrize(("family", "runs"), [("mixtral", "swiglu"), ("gpt_oss", "clamped_swiglu")])
+def test_each_way_of_running_experts(family, runs, experts):
+    model = tiny.build(family)
     model.set_experts_implementation(experts)
-    _, watch = audit(model, tiny.inputs(model))
-    assert watch.ours["model.layers.0.mlp.experts"]["swiglu"]
+    report, watch = audit(model, tiny.inputs(model))
+    assert watch.ours["model.layers.0.mlp.experts"][runs]
+    assert not report.left
     assert not watch.eager
 
 

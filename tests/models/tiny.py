@@ -86,6 +86,8 @@ def _shrunk(settings):
             value = _shrunk(value)
         elif isinstance(value, list) and len(value) == depth > 3:
             value = [value[i] for i in kept]
+        elif name == "swiglu_limit" and value:
+            value = 0.9  # No tiny model would reach the real one.
         elif name == "mrope_section":
             value = [2, 3, 3]
         elif type(value) is int and name in _DEPTHS:

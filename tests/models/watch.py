@@ -13,6 +13,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 _MARKS = {
     **dict.fromkeys(["silu", "gelu", "relu"], "activated"),
     **dict.fromkeys(["cos", "sin", "polar"], "table"),
+    **dict.fromkeys(["clamp", "clamp_max"], "clamped"),
     "neg": "negated",
     "sub": "centred",
 }
@@ -72,6 +73,8 @@ def _loss_operator():
 def _mark(func, name, args, tensors, marks):
     if name == "pow" and isinstance(args[1], int | float) and args[1] == 2:
         return "squared" if marks[0] != "centred" else None
+    if name == "sigmoid" and marks == ["clamped"]:
+        return "share"
     if func.is_view or name in _MOVES or (name == "mul" and len(tensors) == 1):
         return marks[0]
     if name in ("cat", "stack") and set(marks) == {"table"}:
@@ -87,6 +90,8 @@ def _kind(name, args, tensors, marks):
     if name == "mul" and len(tensors) == 2:
         if "activated" in marks and tensors[0].shape == tensors[1].shape:
             return "mlp" if tensors[0] is not tensors[1] else None
+        if set(marks) == {"clamped", "share"}:
+            return "mlp"
         if marks.count("table") == 1 and tensors[1 - marks.index("table")].dim() > 2:
             return "rotary"
     return None

@@ -8,6 +8,7 @@ saved. The steps that really run save their tensors out of its sight.
 from __future__ import annotations
 
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -40,6 +41,10 @@ def is_result_of(function: Callable[[Tensor], Tensor], x: Tensor, y: Any) -> boo
     with torch.no_grad(), _private.unseen_by_selective_checkpoints():
         made = function(x)
         return made.dtype is y.dtype and torch.equal(made, y)
+
+
+def _is_same(x: Any, y: Any) -> bool:
+    return type(x) is Tensor and is_result_of(lambda it: it, x, y)
 
 
 class _Saved:
@@ -86,6 +91,20 @@ class Aside:
             make = next((it for it in makers if is_result_of(it, x, saved.kept)), None)
             if make:
                 saved.kept, saved.make = None, lambda make=make: make(get())
+
+    def release_results(
+        self,
+        results: list[Any],
+        remake: Callable[..., tuple[Any, ...]],
+        inputs: list[Tensor],
+        saved_inputs: Callable[[], tuple[Tensor, ...]],
+    ) -> None:
+        """Lets go each result that `remake` gives again from the inputs, as no hook changed it."""
+        with torch.no_grad(), _private.unseen_by_selective_checkpoints():
+            are_same = [*map(_is_same, results, remake(*inputs))]
+        again = functools.cache(lambda: remake(*saved_inputs()))
+        for place in itertools.compress(itertools.count(), are_same):
+            self.release(results[place], functools.partial(lambda it: again()[it], place))
 
 
 def saved_by(result: Tensor) -> Callable[[], tuple[Tensor, ...]] | None:

@@ -159,8 +159,16 @@ def _parameters(node: ast.AST) -> set[str]:
 
 def _read_first(loop: ast.For | ast.While) -> list[str]:
     """The variables that a turn of the loop may read before it assigns them."""
-    read, assigned = names(*loop.orelse, getattr(loop, "test", ast.Pass())), set[str]()
-    for statement in loop.body:
+    return names(*loop.orelse, getattr(loop, "test", ast.Pass())) + _read_early(loop.body, set())
+
+
+def _read_early(body: list[ast.stmt], earlier: set[str]) -> list[str]:
+    read, assigned = list[str](), set(earlier)
+    for statement in body:
+        if isinstance(statement, ast.If):
+            read += [name for name in names(statement.test) if name not in assigned]
+            read += _read_early(statement.body, assigned) + _read_early(statement.orelse, assigned)
+            continue
         nodes = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
         is_plain = isinstance(statement, ast.Assign) and is_divisible(statement)
         stored = [node for node in nodes if is_plain and isinstance(node.ctx, ast.Store)]

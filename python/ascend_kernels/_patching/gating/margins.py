@@ -1,0 +1,77 @@
+"""Growing a clamped gating over the steps around it that our operator can also do without."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ..code.graph import Graph
+from ..code.steps import Step
+from ..code.syntax import dotted
+from .formula import Stretch
+from .packing import along_channels, is_private
+
+
+def grown(graph: Graph, stretch: Stretch) -> Stretch:
+    """With the cutting of a packed tensor, and a detour through float32 if it comes back."""
+    widest = _widened(graph, _packed(graph, _widened(graph, stretch)))
+    packed = _packed(graph, stretch)
+    return _narrowed(graph, widest) or _narrowed(graph, packed) or packed
+
+
+def _with(graph: Graph, stretch: Stretch, more: list[Step], **changes: Any) -> Stretch:
+    """Nothing changes if other code runs on the way, since that could write what they read."""
+    steps = [step for step in graph.steps if step in (*stretch.steps, *more)]
+    if any(it.op is None and it not in steps for it in graph.between(steps[0], steps[-1])):
+        return stretch
+    return replace(stretch, steps=steps, **changes)
+
+
+def _packed(graph: Graph, stretch: Stretch) -> Stretch:
+    gate, up = stretch.operands
+    if (packing := along_channels(graph, gate, up, stretch.steps)) is None:
+        return stretch
+    sizes = graph.scope.variables(packing.half) if packing.half else []
+    changes = dict(operands=[packing.packed], settings=[*dict.fromkeys(stretch.settings + sizes)])
+    return _with(graph, stretch, packing.steps, packing=packing, **changes)
+
+
+def _widened(graph: Graph, stretch: Stretch) -> Stretch:
+    casts = [it for it in map(graph.producer, stretch.operands) if it and _widens(graph, it)]
+    operands = [*dict.fromkeys(name for cast in casts for name in graph.inputs(cast))]
+    is_whole = len(casts) == len(operands) == len(stretch.operands)
+    if not (is_whole and all(is_private(graph, it.name, stretch.steps) for it in casts)):
+        return stretch
+    return _with(graph, stretch, casts, operands=operands, widens=True)
+
+
+def _widens(graph: Graph, step: Step) -> bool:
+    given = _arguments(step)
+    to_float32 = len(given) == 1 and graph.scope.value(given[0]) is torch.float32
+    return (step.op == "float" and not given) or (step.op == "to" and to_float32)
+
+
+def _arguments(step: Step) -> list[ast.expr]:
+    return [*step.operands[1:], *(it.value for it in getattr(step.value, "keywords", ()))]
+
+
+def _narrowed(graph: Graph, stretch: Stretch) -> Stretch | None:
+    """With a last cast to the dtype of one of its own tensors."""
+    result = stretch.steps[-1].name
+    match graph.users(result):
+        case [Step(op="to" | "type_as") as cast] if result not in graph.outputs:
+            given = _arguments(cast)
+        case _:
+            return None
+    if len(given) != 1 or graph.operands(cast, "to", "type_as")[0] != result:
+        return None
+    dtype = graph.producer(given[0])
+    more, like = [cast], dotted(given[0])[:1]
+    if dtype and dtype.op == "dtype":
+        more, like = [dtype, cast], graph.inputs(dtype)
+    own = {*stretch.operands, *(name for step in stretch.steps for name in step.targets)}
+    longer = _with(graph, stretch, more) if like and like[0] in own else stretch
+    return None if longer is stretch else longer
