@@ -1,4 +1,4 @@
-"""Modulated LayerNorms and gated residuals, in the ways that people write them and in near misses."""
+"""Modulated LayerNorms and gated residuals, as people write them, and their near misses."""
 
 import copy
 import itertools
