@@ -106,6 +106,9 @@ class Norms:
         t = self.linear(t.to(x.dtype))
         return y * (1 + s.to(y.device)) + t
 
+    def after_a_reshape(self, x, s, t):
+        return self.norm(x).reshape(2, 5, 1, -1) * (1 + s[:, None]) + t[:, None]
+
     def twice_from_slices(self, x, s, t):
         y = self.norm(x)
         return torch.cat([y[:, :2] * (1 + s) + t, y[:, 2:] * (1 + t) + s], 1)
@@ -196,6 +199,10 @@ class Misses:
     def rounding_that_is_meant(self, x, s, t):
         return x + (s * self.linear(x)).to(torch.bfloat16)
 
+    def an_outer_product(self, x, s, t):
+        y = self.linear(x)
+        return x[:, :, None] + y.unsqueeze(-1) * y.unsqueeze(-2)
+
     def integers(self, x, s, t):
         return s.long() + t.long() * s.long()
 
@@ -263,6 +270,7 @@ def test_a_near_miss_gives_the_plain_bits(forward):
 def test_the_report_says_what_is_left_and_why():
     assert "" not in twins(Misses.a_plain_norm)[2].changed
     assert "" not in twins(Misses.a_gate_that_is_a_number)[2].changed
+    assert "" not in twins(Misses.an_outer_product)[2].changed
     assert "not a plain LayerNorm" in twins(Misses.another_norm)[2].left[""]
     assert "other code reads" in twins(Misses.a_result_that_is_returned)[2].left[""]
     plain, _, _ = twins(Norms.inline)

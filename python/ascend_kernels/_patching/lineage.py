@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import enum
 import inspect
+from collections.abc import Iterator
 
 from torch import nn
 
@@ -15,7 +16,7 @@ from .._tensors.checks import PLAIN
 from .code.graph import Graph
 from .code.objects import is_a
 from .code.steps import CASTS, METADATA, VIEWS, Step, is_tensor, is_tensor_method, pure_function
-from .code.syntax import dotted, names
+from .code.syntax import dotted, literal, names
 
 _TO_FEW = ("size", "dim", "mean", "sum")
 _Assignment = tuple[list[str], ast.expr]
@@ -30,13 +31,12 @@ class Width(enum.IntEnum):
 
 
 class Lineage:
-    """The assignments before a step, in the order of the source and whatever their branch."""
+    """The assignments before a step, in the order of the source, whether or not they must run."""
 
     def __init__(self, graph: Graph, step: Step) -> None:
         self._graph, self._scope = graph, graph.scope
         start = getattr(graph.steps[0].line, "lineno", 0)
-        nodes = [it for it in ast.walk(graph.scope.tree) if isinstance(it, ast.Assign)]
-        earlier = sorted((it for it in nodes if it.end_lineno < start), key=lambda it: it.lineno)  # type: ignore[operator]
+        earlier = _assignments_before(graph.scope.tree, start)
         self._assignments: list[_Assignment] = [(names(*it.targets), it.value) for it in earlier]
         self._assignments += [
             (it.targets, it.value) for it in graph.steps[: graph.steps.index(step)]
@@ -80,6 +80,8 @@ class Lineage:
         """`before` is the number of assignments that come before the expression."""
         scope, assignments = self._scope, self._assignments[:before]
         match node:
+            case _ if _ends_in_new_axis(node):
+                return Width.NARROW
             case ast.Name(name) if name in scope.locals:
                 for index, (targets, value) in reversed([*enumerate(assignments)]):
                     if name in targets:
@@ -102,6 +104,27 @@ class Lineage:
             case ast.Call(callee) if scope.ask(self._graph.origin(callee), _is_module):
                 return Width.WIDE
         return Width.NARROW if isinstance(node, ast.Constant) else Width.UNKNOWN
+
+
+def _assignments_before(node: ast.AST, line: int) -> Iterator[ast.Assign]:
+    """Those in the other branch of an `if` that has this line cannot have run."""
+    if isinstance(node, ast.Assign) and (node.end_lineno or 0) < line:
+        yield node
+    parts = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.If) and node.orelse:
+        parts = node.orelse if node.orelse[0].lineno <= line <= (node.end_lineno or 0) else parts
+    for part in parts:
+        if not isinstance(part, ast.expr):
+            yield from _assignments_before(part, line)
+
+
+def _ends_in_new_axis(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(_, "unsqueeze"), [axis]):
+            return literal(axis) == -1
+        case ast.Subscript(_, ast.Tuple([*before, ast.Constant(None)])):
+            return any(getattr(it, "value", None) is ... for it in before)
+    return False
 
 
 def _is_row(value: object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from . import writing
 from .branching import may_read
@@ -139,9 +139,17 @@ class Walker:
                 for case in cases:
                     case.body = self._block(case.body, later, (*tests, _MATCHED))
             case ast.FunctionDef():
-                self.function(statement, tests)
+                self.function(statement, (*tests, *_tests_around(statement.name, later)))
             case _:
                 self.on_code(statement, tests)
+
+
+def _tests_around(name: str, code: Sequence[ast.AST]) -> Tests:
+    """The tests that must pass for the code to use this name at all."""
+    match [statement for statement in code if name in names(statement)]:
+        case [ast.If(test, taken, other)] if name not in names(test, *other):
+            return test, *_tests_around(name, taken)
+    return ()
 
 
 def _has_one_value(statement: ast.stmt) -> bool:

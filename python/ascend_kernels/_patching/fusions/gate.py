@@ -59,8 +59,8 @@ def _match(graph: Graph) -> Iterator[_Site]:
         x, lineage = terms[terms[0] == term], Lineage(graph, total)
         width = min(lineage.width(load(name)) for name in factors)
         is_residual = any(lineage.aliases(x) & lineage.branches_from(it) for it in factors)
-        # With a factor such as `1 + scale`, a parameter is a shift.
-        is_given = lineage.is_parameter(x) and not any(_is_sum(graph, it) for it in factors)
+        # Beside a factor such as `1 + scale`, a parameter is a shift or a term of some formula.
+        is_given = lineage.is_parameter(x) and not any(_is_arithmetic(graph, it) for it in factors)
         if width is Width.NARROW or not (is_residual or is_given):
             continue
         steps += through_casts(graph, total)
@@ -69,8 +69,8 @@ def _match(graph: Graph) -> Iterator[_Site]:
             yield _Site(steps, operands, terms[0] == x, is_residual and width is Width.WIDE)
 
 
-def _is_sum(graph: Graph, name: str) -> bool:
-    return getattr(graph.producer(name), "op", None) == "add"
+def _is_arithmetic(graph: Graph, name: str) -> bool:
+    return getattr(graph.producer(name), "op", None) in ("add", "sub", "div", "pow", "reciprocal")
 
 
 def _replace(graph: Graph, site: _Site) -> Iterator[Finding]:

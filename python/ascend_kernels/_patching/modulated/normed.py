@@ -65,6 +65,11 @@ class Normed:
         keeps_rows = len(axes) < self.x.dim() and all([isinstance(it, slice) for it in axes])
         return self._then(lambda y: y[index], self.x[index] if keeps_rows else None)
 
+    def reshape(self, *shape: Any) -> Any:
+        x = self.x.reshape(*shape)
+        keeps_rows = x.dim() > 0 and surely(x.shape[-1] == self.x.shape[-1])
+        return self._then(lambda y: y.reshape(*shape), x if keeps_rows else None)
+
 
 def _plain(settings: Settings, dtypes: tuple[torch.dtype, ...], x: Tensor) -> Tensor:
     y = F.layer_norm(x.to(dtypes[0]), *settings)

@@ -28,7 +28,7 @@ class Modulation:
 
 @dataclass
 class Uses:
-    """`carriers` has the result, and each cast or slice of it. `others` has what we cannot do."""
+    """`carriers` has the result, and each cast, slice or reshape of it. `others` has what we cannot do."""
 
     carriers: list[str]
     modulations: list[Modulation] = field(default_factory=list)
@@ -58,6 +58,9 @@ def uses_of(graph: Graph, norm: Step) -> Uses:
 def _carries(graph: Graph, step: Step, name: str) -> bool:
     if cast := cast_of(graph, step):
         return cast[0] == name and cast[1] != name
+    match step.value:
+        case ast.Call(ast.Attribute(ast.Name(owner), "reshape"), _, []) if step.op == "reshape":
+            return owner == name
     index = getattr(step.value, "slice", None)
     is_slice = all(isinstance(it, ast.Slice) for it in getattr(index, "elts", [index]))
     return graph.operands(step, "getitem") == [name] and is_slice
