@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import ascend_kernels
 from integrations.small_models import build, tokens
-from models import pictures
+from models import pictures, tiny
 
 pytestmark = pytest.mark.slow
 
@@ -115,6 +115,19 @@ def test_a_selective_checkpoint_that_is_watched(during):
             watching.close() if during == "forward" else watching.enter_context(hook())
             y.square().sum().backward()
     assert_near(gradients(patched), gradients(plain))
+
+
+def test_adapters_on_a_clamped_mlp(calls):
+    plain, x = tiny.build("deepseek_v4").model.layers[0].mlp.shared_experts, torch.randn(5, 64)
+    patched = copy.deepcopy(plain)
+    ascend_kernels.patch(patched)
+    config = peft.LoraConfig(target_modules=["gate_proj", "up_proj"], init_lora_weights=False)
+    for mlp in (plain, patched):
+        torch.manual_seed(0)
+        peft.inject_adapter_in_model(config, mlp)
+        checkpoint(mlp, x, use_reentrant=False).sum().backward()
+    assert_near(gradients(patched), gradients(plain))
+    assert calls(lambda: patched(x)) == {"clamped_silu_mul": 1}
 
 
 def test_what_is_frozen_stays_frozen():

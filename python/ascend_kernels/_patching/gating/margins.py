@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import replace
 from typing import Any
 
 import torch
 
+from ..casts import cast_of, only_user
 from ..code.graph import Graph
 from ..code.steps import Step
-from ..code.syntax import dotted
 from .formula import Stretch
 from .packing import along_channels, is_private
 
@@ -49,29 +48,19 @@ def _widened(graph: Graph, stretch: Stretch) -> Stretch:
 
 
 def _widens(graph: Graph, step: Step) -> bool:
-    given = _arguments(step)
-    to_float32 = len(given) == 1 and graph.scope.value(given[0]) is torch.float32
-    return (step.op == "float" and not given) or (step.op == "to" and to_float32)
-
-
-def _arguments(step: Step) -> list[ast.expr]:
-    return [*step.operands[1:], *(it.value for it in getattr(step.value, "keywords", ()))]
+    cast = cast_of(graph, step)
+    return cast is not None and cast[1] is torch.float32
 
 
 def _narrowed(graph: Graph, stretch: Stretch) -> Stretch | None:
     """With a last cast to the dtype of one of its own tensors."""
-    result = stretch.steps[-1].name
-    match graph.users(result):
-        case [Step(op="to" | "type_as") as cast] if result not in graph.outputs:
-            given = _arguments(cast)
-        case _:
-            return None
-    if len(given) != 1 or graph.operands(cast, "to", "type_as")[0] != result:
+    last = only_user(graph, result := stretch.steps[-1].name)
+    cast = cast_of(graph, last)
+    if not (last and cast and cast[0] == result and isinstance(like := cast[1], str)):
         return None
-    dtype = graph.producer(given[0])
-    more, like = [cast], dotted(given[0])[:1]
-    if dtype and dtype.op == "dtype":
-        more, like = [dtype, cast], graph.inputs(dtype)
+    more = [last]
+    if (dtype := graph.producer(like)) and dtype.op == "dtype":
+        more, like = [dtype, last], "".join(graph.inputs(dtype))
     own = {*stretch.operands, *(name for step in stretch.steps for name in step.targets)}
-    longer = _with(graph, stretch, more) if like and like[0] in own else stretch
+    longer = _with(graph, stretch, more) if like in own else stretch
     return None if longer is stretch else longer
