@@ -8,9 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakTensorKeyDictionary
 
-_MOVES = {"_to_copy", "clone", "_unsafe_view"}
-_MARKS = {"native_layer_norm": "layer norm", "layer_norm": "layer norm", "rms_norm": "other norm"}
-_MARKS |= dict.fromkeys(["rsqrt", "_fused_rms_norm", "add_rms_norm"], "other norm")
+_MOVES = {"_to_copy", "clone", "_unsafe_view", "index", "index_select", "cat"}
 
 
 def _line():
@@ -30,28 +28,32 @@ class Unfused(TorchDispatchMode):
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__.partition("_with_")[0].strip("_")
+        name = func.overloadpacket.__name__
         tensors = [x for x in args if isinstance(x, torch.Tensor)]
         marks = [self._marks.get(x) for x in tensors]
-        moves = func.is_view or func.overloadpacket.__name__ in _MOVES
-        mark = marks[0] if moves else _MARKS.get(name)
+        mark = None
+        if func.is_view or name in _MOVES:
+            mark = next(iter(marks), None)
+        elif "layer_norm" in name:
+            mark = "normed"
+        elif name == "add" and len(tensors) == 1:
+            mark = "scale"  # 1 + scale. What is added to a product with this is a shift.
         # Only what is learned counts. That leaves out masks and rotary tables.
-        if len(tensors) > 1 and all(x.requires_grad for x in tensors):
-            mark = self._arithmetic(name, tensors, marks, result) or mark
+        elif len(tensors) > 1 and all(x.requires_grad for x in tensors):
+            mark = self._arithmetic(name.removesuffix("_"), tensors, marks, result)
         for output in tree_leaves(result):
             if isinstance(output, torch.Tensor):
                 self._marks[output] = mark
         return result
 
     def _arithmetic(self, name, tensors, marks, result):
-        if name in ("mul", "addcmul"):
-            if "layer norm" in marks[-2:]:
-                self.found.add(("modulation", _line()))
-            if {"layer norm", "other norm"} & set(marks[-2:]):
-                return "other norm" if any(x.dim() == 1 for x in tensors) else "scaled"
-        if name == "mul":
+        if name in ("mul", "addcmul") and "normed" in marks[-2:]:
+            self.found.add(("modulation", _line()))
+        elif name == "mul" and "scale" not in marks and min(x.dim() for x in tensors) > 1:
             return "product"
-        is_gated = name == "addcmul" or (name == "add" and marks.count("product") == 1)
-        if is_gated and tensors[marks[0] == "product" and name == "add"].shape == result.shape:
+        elif name == "addcmul" and "scale" not in marks and tensors[0].shape == result.shape:
             self.found.add(("gate", _line()))
+        elif name == "add" and marks.count("product") == 1:
+            if tensors[marks[0] == "product"].shape == result.shape:
+                self.found.add(("gate", _line()))
         return None
