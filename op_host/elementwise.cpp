@@ -70,9 +70,8 @@ std::optional<ElementwiseTiling> TileAsStrips(const Problem& problem) {
   tiling.output_pairing = *outputs;
   tiling.input_pairing = *inputs;
   const UbPlan plan = PlanBuffers(problem, true, tiling);
-  // The unit is one row of every strip. Rows of one element come a block at a time, and in an odd
-  // number of blocks: such strips need no gaps in UB, so a tile travels as one aligned run.
-  const bool gapless = cols == 1;
+  // The unit is one row of every strip. Strips without gaps grow by a block of rows.
+  const bool gapless = problem.HasSingleColumn();
   const int64_t unit_rows = gapless ? kBlockBytes / problem.element_bytes : 1;
   const int64_t unit = kTransposeRows * unit_rows * cols;
   const int64_t most = plan.Capacity() / unit;

@@ -16,7 +16,8 @@ UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tilin
   UbPlan plan(problem.platform);
 
   // Each strip is padded to an odd number of blocks.
-  const int64_t padding = strips ? kTransposeRows * 2 * kBlockBytes : 0;
+  const bool pads = strips && !problem.HasSingleColumn();
+  const int64_t padding = pads ? kTransposeRows * 2 * kBlockBytes : 0;
   const auto add_slots = [&](uint32_t operand, uint32_t i, Pairing pairing, Bank bank) {
     const int64_t tensors = pairing == Pairing::kNone || i > 1 ? 1 : i == 0 ? 2 : 0;
     if (tensors == 0) return;
@@ -37,7 +38,7 @@ UbPlan PlanBuffers(const Problem& problem, bool strips, ElementwiseTiling& tilin
     }
     if (widens) plan.Add(at.widened[i], bank, sizeof(float));
   }
-  if (strips && problem.cols.size > 1) plan.Add(at.lines, Bank::kEither, 2 * bytes, padding / 2);
+  if (pads) plan.Add(at.lines, Bank::kEither, 2 * bytes, padding / 2);
   if (in_registers) return plan;
   for (uint32_t i = 0; i < formula.temps; ++i) {
     plan.Add(at.temps[i], BankOf(formula.odd_temps, i), sizeof(float));

@@ -23,6 +23,10 @@ struct Problem {
   Loop cols;
   std::vector<Loop> outer;
 
+  // Rows of one element, such as the even elements of a tensor. Their strips are an odd number of
+  // whole blocks, which need no gaps in UB, so a tile travels as one aligned run.
+  bool HasSingleColumn() const { return cols.size == 1; }
+
   UnitWork Work(int64_t elements) const {
     return {elements, formula.passes, (formula.outputs + formula.inputs) * element_bytes};
   }

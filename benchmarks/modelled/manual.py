@@ -12,6 +12,7 @@ from .outcomes import Outcome, model_all
 _TWINS = {
     *("add_relu_", "token_logprobs", "rotary_mul_grad", "rotary_qk_grad"),
     *("silu_mul", "silu_mul_grad", "gelu_mul", "gelu_mul_grad"),
+    *("clamped_silu_mul", "clamped_silu_mul_grad"),
 }
 # The first is the like-for-like comparison with the vendor, and the second is rotary's slowest.
 _VARIANTS = {"geglu_grad (gelu given)", "rotary_mul (interleave)"}

@@ -59,7 +59,10 @@ def _gradients(
 
 
 def _split(x: Tensor, interleaved: bool) -> tuple[Tensor, Tensor]:
-    gate, up = (x[..., ::2], x[..., 1::2]) if interleaved else x.tensor_split(2, -1)
+    """Slices would be slower, as each one's backward fills a tensor of x's size."""
+    half = x.shape[-1] // 2
+    pairs = x.reshape(*x.shape[:-1], half, 2)
+    gate, up = pairs.unbind(-1) if interleaved else x.split([half, half], -1)
     return gate, up
 
 
