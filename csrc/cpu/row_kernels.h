@@ -10,11 +10,20 @@ namespace ascend_kernels::cpu {
 constexpr int64_t kColumnPadding = 32;
 constexpr int64_t kIgnoredRow = -2;
 
-// Equally spaced dense rows that share their column operands.
+// A column operand with a row for each token, which a program without values takes as it is stored.
+struct TokenColumn {
+  char* first;  // Null for any other.
+  int64_t row_bytes;
+  DType dtype;
+  float offset;
+};
+
+// Equally spaced dense rows that share their other column operands.
 struct RowRun {
   char* elements[rows::kMaxElements];
   int64_t row_bytes[rows::kMaxElements];
-  float* columns[rows::kMaxColumns];      // In the order in which the rows' type fills its vectors.
+  float* columns[rows::kMaxColumns];  // In the order in which the rows' type fills its vectors.
+  TokenColumn token_columns[rows::kMaxColumns];
   float* values[rows::kMaxValueTensors];  // Null without a tensor.
   // For each row: its column, kIgnoredRow, or else -1 or `cols` for one before or after the row.
   const int64_t* indices;

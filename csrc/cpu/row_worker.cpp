@@ -34,7 +34,15 @@ RowWorker::RowWorker(const RowKernels& kernels, const Problem& problem, const in
     if (operand.flow == Flow::kInput ? !problem.call.columns[k] : problem.sums_columns) {
       std::fill_n(run_.columns[k], padded, operand.absent);
     }
-    has_token_columns_ |= problem.sharing[k] == Sharing::kEachToken;
+    if (problem.sharing[k] != Sharing::kEachToken) continue;
+    if (problem.program.value_count > 0) {
+      buffers_tokens_ = true;
+    } else {
+      Tensor stored = *problem.call.columns[k];
+      const int64_t stride = problem.axes[0].strides[kMaxElements + k];
+      run_.token_columns[k] = {AddressIn(stored, 0), stride * ElementBytes(stored.dtype),
+                               stored.dtype, problem.OffsetOf(k)};
+    }
   }
 }
 
@@ -53,17 +61,22 @@ void RowWorker::Run(int64_t begin, int64_t end) {
       if (call.elements[k]) run_.elements[k] = AddressIn(*call.elements[k], offsets[k]);
     }
     for (uint32_t k = 0; k < program.column_count; ++k) {
-      if (!call.columns[k] || program.columns[k].flow != Flow::kInput) continue;
-      Widen(k, AddressIn(*call.columns[k], offsets[kMaxElements + k]));
+      if (!call.columns[k]) continue;
+      char* stored = AddressIn(*call.columns[k], offsets[kMaxElements + k]);
+      if (run_.token_columns[k].first != nullptr) {
+        run_.token_columns[k].first = stored;
+      } else if (program.columns[k].flow == Flow::kInput) {
+        Widen(k, stored);
+      }
     }
     for (uint32_t k = 0; k < kMaxValueTensors; ++k) {
       if (call.values[k]) run_.values[k] = reinterpret_cast<float*>(call.values[k]->address) + row;
     }
     if (program.has_index) run_.indices = indices_ + row;
-    run_.rows = has_token_columns_ ? 1 : std::min(end - row, inner - row % inner);
+    run_.rows = buffers_tokens_ ? 1 : std::min(end - row, inner - row % inner);
     kernels_.run[problem_.sums_columns](run_);
 
-    for (uint32_t k = 0; k < program.column_count; ++k) {
+    for (uint32_t k = 0; buffers_tokens_ && k < program.column_count; ++k) {
       if (program.columns[k].flow != Flow::kOutput || problem_.sharing[k] != Sharing::kEachToken) {
         continue;
       }

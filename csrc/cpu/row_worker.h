@@ -36,7 +36,7 @@ class RowWorker {
   const int64_t* indices_;
   std::unique_ptr<Floats[]> floats_;
   const char* widened_[rows::kMaxColumns] = {};  // The row that an input's floats are of.
-  bool has_token_columns_ = false;
+  bool buffers_tokens_ = false;  // Each token's column operands pass through the floats.
   RowRun run_{};
 };
 

@@ -81,12 +81,13 @@ struct GatedAddGrad {
   static ASCEND_FORMULA void Map(Operands& p, lanes::Extent& n) {
     lanes::Floats& grad = p.elements[kGrad];
     if constexpr (kWhich == kAnyGradients) {
-      if (!p.sums_columns) return;
-      lanes::Mul(p.temps[0], grad, p.columns[kMixedY], n);
-      lanes::Together(n);
-      rows::AddDown<kDgate>(p, p.temps[0], n);
-      lanes::Mul(grad, grad, p.columns[kGate], n);
-      rows::AddDown<kMixedDy>(p, grad, n);
+      if (p.sums_columns) {
+        lanes::Mul(p.temps[0], grad, p.columns[kMixedY], n);
+        lanes::Together(n);
+        rows::AddDown<kDgate>(p, p.temps[0], n);
+        lanes::Mul(grad, grad, p.columns[kGate], n);
+        rows::AddDown<kMixedDy>(p, grad, n);
+      }
     } else {
       if constexpr (kWhich == kDyAndDgate) {
         if (p.sums_columns) {

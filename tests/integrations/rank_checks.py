@@ -135,6 +135,16 @@ operator_check(
     [((5, 8), S0), ((8,), R)],
     [S0, S0, P],
 )
+operator_check(
+    "gated_add_by_sequence", ak.gated_add, [*[(TOKENS, S1)] * 2, (SAMPLES, R)], [S1, S1, S1, P]
+)
+operator_check("gated_add_by_channel", ak.gated_add, [*[(TOKENS, S2)] * 2, (SAMPLES, S2)], [S2] * 4)
+operator_check(
+    "gated_add_with_a_frozen_gate",
+    lambda x, y: ak.gated_add(x, y, x.detach()),
+    [(TOKENS, S1)] * 2,
+    [S1] * 3,
+)
 operator_check("erf", ak.erf, [((3, 5), S1)], [S1] * 2)
 operator_check("add_relu", ak.add_relu, [((3, 5), S0)] * 2, [S0] * 3)
 operator_check("add_relu_bias_by_row", ak.add_relu, [((3, 5), S0), ((5,), R)], [S0, S0, P])

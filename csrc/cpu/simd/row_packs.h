@@ -54,6 +54,13 @@ ASCEND_INLINE void ForEachPack(int64_t columns, Visit visit) {
   if (column < columns) visit(LastPack{column, columns - column});
 }
 
+template <typename T, typename At>
+ASCEND_INLINE void Prefetch(const char* row, At at) {
+  ASCEND_UNROLL for (int line = 0; line < kPackElements * T::kBytes; line += 64) {
+    __builtin_prefetch(row + at.column * T::kBytes + line);
+  }
+}
+
 ASCEND_INLINE Pack LoadFloats(const float* from) {
   return Float32::Load(reinterpret_cast<const char*>(from));
 }

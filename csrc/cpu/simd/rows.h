@@ -3,6 +3,7 @@
 #pragma once
 
 #include "csrc/cpu/row_kernels.h"
+#include "csrc/cpu/simd/column_packs.h"
 #include "csrc/cpu/simd/row_operands.h"
 #include "csrc/cpu/simd/table.h"
 
@@ -31,8 +32,11 @@ class RowLoop {
   static constexpr uint32_t kValues = kProgram.value_count, kElements = kProgram.element_count;
   // A float32 lane takes few terms, so that the error does not grow with the row.
   static constexpr int64_t kTermsPerLane = 16;
+  static constexpr int64_t kStreamAheadBytes = 2048;
   // More accumulators would not fit the registers.
   static constexpr bool kTakesTwoPacks = kProgram.most_in_stage == 1 && !kProgram.has_index;
+  // A program without values goes over each row once, at memory's speed.
+  static constexpr bool kStreams = kValues == 0;
 
   ASCEND_INLINE RowLoop(const RowRun& run, int64_t row, int64_t ahead) : run_(run), row_(row) {
     ForEach<kElements>([&](auto k) ASCEND_INLINE_LAMBDA {
@@ -160,14 +164,11 @@ class RowLoop {
         const Pack x = at.template Load<T>(elements_[k]);
         first.elements[k] = x.first, second.elements[k] = x.second;
       }
-      if constexpr (Prefetches(kOperand, kFunction)) {
-        ASCEND_UNROLL for (int line = 0; line < kPackElements * T::kBytes; line += 64) {
-          __builtin_prefetch(next_[k] + at.column * T::kBytes + line);
-        }
-      }
+      if constexpr (kStreams) Prefetch<T>(elements_[k] + kStreamAheadBytes, at);
+      if constexpr (Prefetches(kOperand, kFunction)) Prefetch<T>(next_[k], at);
     });
     ForEachColumn<kFunction>([&](auto k) ASCEND_INLINE_LAMBDA {
-      const Pack x = LoadFloats(run_.columns[k] + at.column);
+      const Pack x = LoadColumn<k>(at);
       first.columns[k] = x.first, second.columns[k] = x.second;
     });
     lanes::Extent n;
@@ -178,13 +179,39 @@ class RowLoop {
     }
     ForEachColumn<kFunction>([&](auto k) ASCEND_INLINE_LAMBDA {
       if constexpr (kProgram.columns[k].flow == Flow::kOutput) {
-        StoreFloats(run_.columns[k] + at.column, {first.columns[k], second.columns[k]});
+        StoreColumn<k>(at, {first.columns[k], second.columns[k]});
       }
     });
     ForEach<kElements>([&](auto k) ASCEND_INLINE_LAMBDA {
       if constexpr (kProgram.elements[k].flow == Flow::kOutput && kFunction == rows::kMap) {
         at.template Store<T>(elements_[k], {first.elements[k], second.elements[k]});
       }
+    });
+  }
+
+  template <uint32_t k, typename At>
+  ASCEND_INLINE Pack LoadColumn(At at) const {
+    const TokenColumn& column = run_.token_columns[k];
+    if (!kStreams || column.first == nullptr) return LoadFloats(run_.columns[k] + at.column);
+    Pack x{};
+    if constexpr (kStreams && kProgram.columns[k].flow == Flow::kInput) {
+      WithType(column.dtype, [&](auto type) ASCEND_INLINE_LAMBDA {
+        const char* row = column.first + row_ * column.row_bytes;
+        Prefetch<decltype(type)>(row + kStreamAheadBytes, at);
+        x = LoadBeside<decltype(type)>(T::kType, at, row, column.offset);
+      });
+    }
+    return x;
+  }
+
+  template <uint32_t k, typename At>
+  ASCEND_INLINE void StoreColumn(At at, Pack x) const {
+    const TokenColumn& column = run_.token_columns[k];
+    if (!kStreams || column.first == nullptr) return StoreFloats(run_.columns[k] + at.column, x);
+    WithType(column.dtype, [&](auto type) ASCEND_INLINE_LAMBDA {
+      char* row = column.first + row_ * column.row_bytes;
+      Prefetch<decltype(type)>(row + kStreamAheadBytes, at);
+      StoreBeside<decltype(type)>(T::kType, at, row, x);
     });
   }
 
