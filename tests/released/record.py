@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from diffusers.models.attention import FeedForward
+from diffusers.models.transformers.transformer_wan import WanTransformerBlock
 
 import ascend_kernels as ak
 from integrations.small_models import build, tokens
@@ -23,6 +24,7 @@ class EveryOperator(torch.nn.Module):
     def forward(self, x, y, cos, sin):
         return (
             *self.elementwise(x, y, cos),
+            *self.gates(x, y),
             *self.norms(x, y, cos[0]),
             *self.layer_norms(x, y, cos[0]),
             *self.losses(x),
@@ -47,6 +49,19 @@ class EveryOperator(torch.nn.Module):
             ak.add_relu(x, row),
             ops.add_relu_grad(y, x),
             ak.add_relu_(x.clone(), y),
+        )
+
+    def gates(self, x, y):
+        gate, options = y[:, :1], (0.7, 1.702, 1.0)
+        return (
+            ak.gated_add(x, y, gate),
+            ops._gated_add_y_grad(x, gate, "bfloat16"),
+            ops._gated_add_gate_grad(x, y, gate),
+            *ops._gated_add_grad(x, y, gate),
+            ak.clamped_silu_mul(x, y, 0.7),
+            *ops.clamped_silu_mul_grad(y, x, y, *options),
+            ak.clamped_swiglu(x, 0.7, alpha=1.702, up_offset=1.0, interleaved=True),
+            ops.clamped_swiglu_grad(y[..., :4], x, *options),
         )
 
     def norms(self, x, y, weight):
@@ -151,6 +166,8 @@ def modules():
     yield "t5", build("t5", d_model=16, d_ff=16), dict(input_ids=ids, decoder_input_ids=ids)
     yield "modernbert", build("modernbert", **TINY), dict(input_ids=ids)
     yield "diffusers", FeedForward(16, mult=1, activation_fn="geglu"), dict(hidden_states=x)
+    tokens_and_time = dict(hidden_states=x[None], temb=torch.randn(1, 6, 16), rotary_emb=None)
+    yield "wan", WanTransformerBlock(16, 16, 2), tokens_and_time | {"encoder_hidden_states": x[None]}
 
 
 def save_program(program, path):

@@ -20,6 +20,7 @@ KERNELS = {
     "dbc60dd/t5": {"rms_norm", "gelu_mul"},
     "dbc60dd/modernbert": {"gelu_mul", "rotary_qk"},
     "dbc60dd/diffusers": {"gelu_mul"},
+    "0.6.0/wan": {"rms_norm", "layer_norm", "gated_add"},
 }
 # The oldest torch has neither the model libraries nor this version of the export format.
 pytestmark = pytest.mark.slow
@@ -64,6 +65,8 @@ def test_a_model_that_was_patched_to_do_without_logits():
         "0.4.0/decomposed",
         "0.5.0/operators",
         "0.5.0/decomposed",
+        "0.6.0/operators",
+        "0.6.0/decomposed",
     ],
 )
 def test_an_exported_program(name):
