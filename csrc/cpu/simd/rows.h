@@ -32,7 +32,8 @@ class RowLoop {
   static constexpr uint32_t kValues = kProgram.value_count, kElements = kProgram.element_count;
   // A float32 lane takes few terms, so that the error does not grow with the row.
   static constexpr int64_t kTermsPerLane = 16;
-  static constexpr int64_t kStreamAheadBytes = 2048;
+  // Measured: in float32, looking further ahead only competes with the loads that are due.
+  static constexpr int64_t kStreamAheadBytes = T::kBytes == 4 ? 256 : 1024;
   // More accumulators would not fit the registers.
   static constexpr bool kTakesTwoPacks = kProgram.most_in_stage == 1 && !kProgram.has_index;
   // A program without values goes over each row once, at memory's speed.

@@ -66,8 +66,14 @@ def _both_ways(*sizes: Size) -> list[Sweep]:
 
 
 def _mixed(arguments: Callable[[Make, int, int], Arguments], label: str, width: int) -> Workload:
-    sweeps = _both_ways((2 * 4096, width))
-    return Workload(arguments, label, cpu_target=1, floor_ratios=(None, None), sweeps=sweeps)
+    return Workload(
+        arguments,
+        label,
+        cpu_target=1,
+        cpu_training_target=(1.0, 1.5),
+        floor_ratios=(None, None),
+        sweeps=_both_ways((2 * 4096, width)),
+    )
 
 
 GATED_ADD = Record(
