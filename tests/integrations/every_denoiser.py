@@ -1,7 +1,6 @@
 """Patched against plain, for each of Diffusers' transformers: `make test-denoisers`."""
 
 import statistics
-from collections import defaultdict
 
 import diffusers
 import pytest
@@ -20,12 +19,24 @@ diffusers.logging.set_verbosity_error()
 FEWEST_CLASSES = 85
 NOT_RUN = {"CosmosControlNet": "its forward needs torchvision"}
 NOT_IN_BFLOAT16 = {"SanaWM/camera": "it refuses a bfloat16 camera on a CPU"}
-# Changing the last bit of its input moves the plain model's own gradients by 4e-4.
-BOUNDS = {"SanaWM": 2e-3, "SanaWM/camera": 2e-3}
-MOST_UNFUSED = 0  # lines
+# Changing the last bit of SanaWM's input moves the plain model's own gradients by 4e-4. Kandinsky 5
+# rounds its rotation to bfloat16 even in float32, where such a bit can tip the rounding.
+BOUNDS = {"SanaWM": 2e-3, "SanaWM/camera": 2e-3, "Kandinsky5": 2e-3}
+# The watch takes Rodrigues' formula for a rotary embedding, and a ratio of two RMS for a norm.
+FALSE_ALARMS = {"SanaWM/camera": ("", "blocks.0.attn.cam_attn", "blocks.1.attn.cam_attn")}
+# For each model, how many lines look like a modulation or a gated residual and stay in PyTorch.
+UNFUSED = {
+    "BriaFibo2": 1,  # The last norm's factor is made in branches, where its 1 is out of sight.
+    "ZImage": 1,  # Likewise.
+    "HiDreamImage": 1,  # Another child runs between a product and its sum.
+    "LuminaNextDiT": 1,  # The gate has one value for each head.
+    "Mochi": 4,  # The product is inside a child, and the sum in its parent.
+    "NucleusMoEImage": 1,  # Its router reads the norm's result too.
+    "RFD4Proteina": 4,  # These are a factor without a 1, an outer product and masks.
+    "SanaWM": 2,  # A reshape and a mask stand between each product and its sum.
+}
 FULLY_FUSED = ("Wan", "Flux", "QwenImage")
 _error_ratios = []
-_unfused = defaultdict(set)  # The models that run each such line with PyTorch's operators.
 
 
 def each_denoiser(skipped):
@@ -44,12 +55,15 @@ def dense_attention(monkeypatch):
     monkeypatch.setattr(flex_attention, "flex_attention", attend)
 
 
-def unfused(model, inputs, name=None):
+def unfused(model, inputs):
     with Unfused() as watch:
         model(**inputs)
-    for site in watch.found if name else ():
-        _unfused[site].add(name)
     return watch.found
+
+
+def assert_fused(name, model, inputs):
+    lines = unfused(model, inputs)
+    assert len(lines) <= UNFUSED.get(name.partition("/")[0], 0), sorted(lines)
 
 
 def test_the_classes_were_found():
@@ -62,9 +76,10 @@ def test_outputs_gradients_and_report(name):
     is_covered = name.partition("/")[0] in FULLY_FUSED
     if is_covered:
         assert {kind for kind, _ in unfused(model, inputs)} == {"modulation", "gate"}
-    report, _ = audit(model, inputs, bound=BOUNDS.get(name, FLOAT32_ERROR))
-    left = unfused(model, inputs, name)
-    assert not is_covered or (left, report.left) == (set(), {})
+    bound, excused = BOUNDS.get(name, FLOAT32_ERROR), FALSE_ALARMS.get(name, ())
+    report, _ = audit(model, inputs, bound=bound, excused=excused)
+    assert_fused(name, model, inputs)
+    assert not is_covered or not report.left
 
 
 def dtypes(model, inputs):
@@ -99,7 +114,7 @@ def test_in_bfloat16_every_dtype_stays_and_the_error_does_not_grow(name):
     assert dtypes(model, inputs) == plain_dtypes
     patched = results(model, inputs)
     assert [x.dtype for x in patched.values()] == [x.dtype for x in plain.values()]
-    assert not unfused(model, inputs, name) or name.partition("/")[0] not in FULLY_FUSED
+    assert_fused(name, model, inputs)
     ratios = errors(patched, exact) / errors(plain, exact)
     _error_ratios.extend(ratios.tolist())
     assert ratios.max() < 1.5
@@ -111,10 +126,3 @@ def test_in_bfloat16_the_error_is_no_larger_on_average(capsys):
     with capsys.disabled():
         print(f"\nIn bfloat16, the patched models' error is {mean:.2f} of the plain ones'")
     assert mean <= 1
-
-
-def test_few_lines_are_left_unfused(capsys):
-    with capsys.disabled():
-        for (kind, line), names in sorted(_unfused.items()):
-            print(f"\n{kind} at {line}:", *sorted(names), end="")
-    assert len(_unfused) <= MOST_UNFUSED

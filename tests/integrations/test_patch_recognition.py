@@ -47,7 +47,9 @@ def test_the_report_groups_layers():
 def test_the_report_does_not_claim_that_nothing_more_could_be_fused():
     text = str(ascend_kernels.patch(build("modernbert")))
     assert "Left 0" not in text
-    assert text.endswith("loss was left. Other layers, such as a plain LayerNorm, were not looked at.")
+    assert text.endswith(
+        "loss was left. Other layers, such as a plain LayerNorm, were not looked at."
+    )
 
 
 def test_the_source_that_runs(monkeypatch):

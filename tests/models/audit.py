@@ -85,8 +85,11 @@ def audit_loss(model, inputs, before=None, bound=FLOAT32_ERROR, **options):
     return report, operator
 
 
-def audit(model, inputs, before=None, bound=FLOAT32_ERROR, **options):
-    """Patches `model`. Returns the report, and what the patched model ran."""
+def audit(model, inputs, before=None, bound=FLOAT32_ERROR, excused=(), **options):
+    """Patches `model`. Returns the report, and what the patched model ran.
+
+    In the `excused` modules, the watch is known to mistake something else for one of our kinds.
+    """
     before = before or results(model, inputs)
     report, watch = ascend_kernels.patch(model, **options), Watch(model)
     error = worst_error(results(model, inputs, watch), before)
@@ -100,6 +103,7 @@ def audit(model, inputs, before=None, bound=FLOAT32_ERROR, **options):
         for part in filter(None, entry.split("; ")):
             ran = called & set(OPERATORS.findall(part))
             assert ran or ", if " in part, f"{name} did not run {part}"
-    unnamed = {name: kinds for name, kinds in watch.eager.items() if name not in report.left}
+    named = {*report.left, *excused}
+    unnamed = {name: kinds for name, kinds in watch.eager.items() if name not in named}
     assert not unnamed, f"neither taken nor in report.left: {unnamed}"
     return report, watch

@@ -33,6 +33,15 @@ def modulate(x, shift, scale):
     return x * (1 + scale.unsqueeze(1)) + shift.unsqueeze(1)
 
 
+def rows_of(scale, chosen):
+    return scale if chosen is None else torch.where(chosen, scale, scale[:1])
+
+
+def select_and_modulate(x, scale, chosen):
+    scale = rows_of(scale, chosen)
+    return x * (1 + scale)
+
+
 def overwrite_and_modulate(x, source, scale):
     source.mul_(source)
     return x * (1 + scale)
@@ -88,6 +97,9 @@ class Norms:
 
     def in_a_helper(self, x, s, t):
         return torch.cos(modulate(self.norm(x), t[:, 0], s[:, 0]))
+
+    def in_a_helper_that_selects_rows(self, x, s, t):
+        return select_and_modulate(self.norm(x), s, t > 0)
 
     def in_a_method(self, x, s, t):
         y, _ = self.method(self.norm(x), s, True)

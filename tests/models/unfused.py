@@ -54,6 +54,7 @@ class Unfused(TorchDispatchMode):
         elif name == "addcmul" and "scale" not in marks and tensors[0].shape == result.shape:
             self.found.add(("gate", _line()))
         elif name == "add" and marks.count("product") == 1:
-            if tensors[marks[0] == "product"].shape == result.shape:
+            residual = tensors[marks[0] == "product"]
+            if residual.shape == result.shape:
                 self.found.add(("gate", _line()))
         return None

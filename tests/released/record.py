@@ -166,8 +166,8 @@ def modules():
     yield "t5", build("t5", d_model=16, d_ff=16), dict(input_ids=ids, decoder_input_ids=ids)
     yield "modernbert", build("modernbert", **TINY), dict(input_ids=ids)
     yield "diffusers", FeedForward(16, mult=1, activation_fn="geglu"), dict(hidden_states=x)
-    tokens_and_time = dict(hidden_states=x[None], temb=torch.randn(1, 6, 16), rotary_emb=None)
-    yield "wan", WanTransformerBlock(16, 16, 2), tokens_and_time | {"encoder_hidden_states": x[None]}
+    given = dict(hidden_states=x[None], encoder_hidden_states=x[None], temb=torch.randn(1, 6, 16))
+    yield "wan", WanTransformerBlock(16, 16, 2), given | {"rotary_emb": None}
 
 
 def save_program(program, path):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from types import FunctionType, MethodType
 
+import torch
+
 from .scope import Scope
 from .source import UnreadableError, names_in, parse
 from .syntax import names
@@ -56,22 +58,23 @@ def expandable(
     return None
 
 
-def only_reshapes(helper: object) -> bool:
-    """Whether a call can do no more than read shapes and take views, as for a table's axes."""
+def only_selects(helper: object) -> bool:
+    """Whether a call can do no more than read shapes, take views and choose with `torch.where`."""
     if type(helper) is not FunctionType or not _BUILTINS.isdisjoint(helper.__globals__):
         return False
-    known = _RESHAPING | _BUILTINS
+    has_torch = helper.__globals__.get("torch") is torch
+    known = _RESHAPING | _BUILTINS | ({"torch", "where"} if has_torch else set())
     if not names_in(helper.__code__) <= known or (tree := definition(helper)) is None:
         return False
+    callees = _BUILTINS | {"torch.where"}
     for node in ast.walk(tree):
         stores = isinstance(getattr(node, "ctx", None), ast.Store)
         if isinstance(node, _WRITES) or (stores and not isinstance(node, ast.Name | ast.Tuple)):
             return False
+        if isinstance(node, ast.keyword) and node.arg in (None, "out"):
+            return False
         if isinstance(node, ast.Call):
             callee = node.func
-            if (
-                getattr(callee, "attr", "") not in _RESHAPING
-                and ast.unparse(callee) not in _BUILTINS
-            ):
+            if getattr(callee, "attr", "") not in _RESHAPING and ast.unparse(callee) not in callees:
                 return False
     return True

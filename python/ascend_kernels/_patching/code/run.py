@@ -140,7 +140,7 @@ class Run:
                     read.targets, ast.Constant(None), call, "gone"
                 )
                 return inlined
-            if scope.ask(callee, helpers.only_reshapes):
+            if scope.ask(callee, helpers.only_selects):
                 self._assumed(callee)
                 self.steps.append(Step([scope.temporary()], call, call, "helper"))
                 return load(self.steps[-1].name)

@@ -28,7 +28,7 @@ class Modulation:
 
 @dataclass
 class Uses:
-    """`carriers` has the result, and each cast, slice or reshape of it. `others` has what we cannot do."""
+    """`carriers` has the result and its casts, slices and reshapes. `others` has all the rest."""
 
     carriers: list[str]
     modulations: list[Modulation] = field(default_factory=list)
