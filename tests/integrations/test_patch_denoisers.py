@@ -203,6 +203,16 @@ def test_hooks_come_and_go_around_patch_and_undo(patched, calls):
     assert worst_error(denoised(model, inputs), plain) == 0
 
 
+def test_a_cache_that_was_removed_from_under_accelerates_hook(calls):
+    model, inputs = build("Wan")
+    FEATURES["first block"](model, None)
+    for block in model.blocks:
+        accelerate.hooks.add_hook_to_module(block, accelerate.hooks.AlignDevicesHook(CPU))
+    model.disable_cache()
+    assert "gated_add" in ascend_kernels.patch(model).changed["blocks.0"]
+    assert calls(lambda: model(**inputs))["gated_add"] == 2 * len(model.blocks)
+
+
 @pytest.mark.parametrize("is_under_the_hook", [False, True])
 def test_somebody_elses_forward_beside_a_hook_stays(is_under_the_hook, patched):
     patched("Wan")

@@ -8,6 +8,7 @@ import types
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
+from transformers.integrations import moe
 from transformers.models.gemma2 import modeling_gemma2 as gemma2
 
 import ascend_kernels
@@ -154,6 +155,18 @@ def test_experts_that_another_library_runs():
     model = build("mixtral")
     model.config._experts_implementation = "sonicmoe"
     assert ascend_kernels.patch(model).left[f"{MLP}.experts"] == "sonicmoe runs its experts"
+
+
+def first_expert(layer, x, experts, weights):
+    return layer._apply_gate(x @ layer.gate_up_proj[0]) @ layer.down_proj[0]
+
+
+def test_another_librarys_experts_that_call_the_layers_gating(monkeypatch):
+    monkeypatch.setitem(moe.ALL_EXPERTS_FUNCTIONS._local_mapping, "theirs", first_expert)
+    model = build("gpt_oss")
+    model.config._experts_implementation = "theirs"
+    report, _ = audit(model, dict(input_ids=tokens()))
+    assert report.changed[f"{MLP}.experts"] == "clamped_swiglu"
 
 
 def test_a_changed_rotation(monkeypatch):

@@ -1,5 +1,6 @@
 """Modulated LayerNorms and gated residuals, as people write them, and their near misses."""
 
+import contextlib
 import copy
 import itertools
 import pickle
@@ -10,7 +11,10 @@ import pytest
 import torch
 from diffusers.models.normalization import FP32LayerNorm
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import ascend_kernels
@@ -134,6 +138,9 @@ class Gates:
         y = self.linear(x)
         return (x.float() + y.float() * g).type_as(x)
 
+    def in_one_call(self, x, g, t):
+        return torch.addcmul(x, self.linear(x), g)
+
     def a_rounded_product(self, x, g, t):
         return x + (self.linear(x).float() * g.float()).to(x.dtype)
 
@@ -214,6 +221,13 @@ class Misses:
     def an_outer_product(self, x, s, t):
         y = self.linear(x)
         return x[:, :, None] + y.unsqueeze(-1) * y.unsqueeze(-2)
+
+    def an_error_that_is_swallowed(self, x, s, t):
+        y = x
+        with contextlib.suppress(IndexError):
+            y = self.norm(x)
+            y = y * (1 + s[:, 7])
+        return y
 
     def integers(self, x, s, t):
         return s.long() + t.long() * s.long()
@@ -340,6 +354,7 @@ def test_a_result_keeps_the_original_layout(forward):
     plain, patched, _ = twins(forward)
     x, s, t = inputs()
     layouts = [lambda it: it, lambda it: it.mT.contiguous().mT, lambda it: it[:1].expand(2, -1, -1)]
+    layouts.append(lambda it: layouts[2](layouts[1](it)))
     for first, second in itertools.product(layouts, repeat=2):
         given = first(x), second(s + x), t
         torch.testing.assert_close(patched(*given), plain(*given), check_stride=True)
@@ -373,19 +388,56 @@ def test_a_hook_in_only_one_pass_of_a_checkpoint(forward, options):
         hook_all(False)
 
 
+class Made(TorchDispatchMode):
+    """Weakly holds the memory of each result that is as large as x."""
+
+    def __init__(self):
+        super().__init__()
+        self.storages = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        tensors = [x for x in tree_leaves(result) if torch.is_tensor(x) and not func.is_view]
+        large = [x for x in tensors if x.numel() == 2 * 5 * WIDTH]
+        self.storages += [StorageWeakRef(x.untyped_storage()) for x in large]
+        return result
+
+
 def test_a_hooked_norm_in_a_checkpoint_keeps_no_activation():
     _, patched, _ = twins(Norms.in_statements, BF16)
-    kept = []
+    patched.wide.register_forward_hook(lambda *_: None)
+    x, s, t = inputs(BF16)
+    given = x, s + x, t
+    with Made() as made:
+        y = checkpoint(lambda *it: patched(*it).sum(), *given, use_reentrant=False)
+    assert y.requires_grad and made.storages and all(it.expired() for it in made.storages)
 
-    def watch(module, given, result):
-        kept.extend(
-            torch.multiprocessing.reductions.StorageWeakRef(it.untyped_storage())
-            for it in (*given, result)
-        )
 
-    patched.wide.register_forward_hook(watch)
+def overwriting(self, x, s, t):
+    x = self.linear(x)
+    y = (self.wide(x.float()) * (1 + s) + t).type_as(x)
+    x += y
+    return self.linear(x)
+
+
+def test_a_hooked_norms_input_cannot_be_overwritten_unnoticed():
+    _, patched, _ = twins(overwriting, BF16)
+    patched.wide.register_forward_hook(lambda *_: None)
     y = checkpoint(patched, *inputs(BF16), use_reentrant=False)
-    assert y.requires_grad and len(kept) == 2 and all(it.expired() for it in kept)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+def test_a_hook_in_a_checkpoint_may_drop_tokens():
+    def forward(self, x, s, t):
+        y = self.norm(x)
+        return y.reshape(2, 1, y.shape[1], WIDTH) * (1 + s[:, None])
+
+    results = []
+    for layer in twins(forward)[:2]:
+        layer.norm.register_forward_hook(lambda _, x, y: y[:, :3])
+        results.append(outcome(layer, inputs(), partial(checkpoint, use_reentrant=False))[0])
+    torch.testing.assert_close(*results)
 
 
 class Block(Layers):

@@ -154,6 +154,9 @@ _MODULATION_GRAD = _gradient_operator("_layer_norm_modulation_grad", affine=Fals
 _GRAD = _gradient_operator("_layer_norm_grad", affine=True, modulation=True)
 
 
+SAVED_SCALE = 5  # Its place in what `_save` gives.
+
+
 def _save(out: Sequence[Tensor], x: Tensor, *rest: Any) -> Sequence[_Optional]:
     weight, bias, _, scale, shift = rest
     # Backward needs only shift's shape and dtype, and scale usually has the same.

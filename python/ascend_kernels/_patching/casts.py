@@ -13,7 +13,7 @@ from torch import Tensor
 from .code.graph import Cut, Graph
 from .code.steps import Step, is_dtype
 from .code.syntax import load
-from .guards import float_dtype
+from .guards import FLOATS, float_dtype
 
 # A dtype, or the place among a stretch's arguments of a dtype or of a tensor that has it.
 _Source = torch.dtype | int
@@ -29,8 +29,8 @@ def cast_of(graph: Graph, step: Step | None) -> tuple[str, torch.dtype | str] | 
             return name, torch.float32
         case [ast.Name(name), ast.Name(target)] if target in graph.scope.locals:
             return None if "device" in ast.unparse(graph.origin(target)) else (name, target)
-        case [ast.Name(name), ast.expr() as target] if is_dtype(graph.scope.value(target)):
-            return name, graph.scope.value(target)
+        case [ast.Name(name), ast.expr() as target] if is_dtype(dtype := graph.scope.value(target)):
+            return (name, dtype) if dtype in FLOATS else None
     return None
 
 

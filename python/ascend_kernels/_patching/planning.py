@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from torch import nn
 
 from ..integrations import _layers, _trl
 from . import subclass, vendor
-from .code import source
+from .code import helpers, source
 from .code.objects import ABSENT, is_a, member, peek, state_of
 from .findings import Condition, Finding
 from .fusion import Looks
@@ -145,9 +146,17 @@ def _refusal(layer: Any, options: Options, was_patched: bool) -> str | None:
         return f"something has made it a {cls.__name__}; patch before wrapping it"
     if member(cls, _layers.EXPERTS_GATE) is not ABSENT:
         name = peek(peek(layer, "config"), _layers.EXPERTS_SETTING)
-        if type(name) is str and name not in _layers.OPEN_EXPERTS:
+        if type(name) is str and name not in _layers.OPEN_EXPERTS and not _calls_gate(name):
             return f"{name} runs its experts"
     return None if was_patched else options.refusal(original) or subclass.refusal(original)
+
+
+def _calls_gate(implementation: str) -> bool:
+    """Whether that way of running experts leaves the gating to the layer."""
+    function = source.wrapped_by(_layers.experts_forward(implementation))[-1]
+    tree = helpers.definition(function)
+    callees = [it.func for it in ast.walk(tree) if isinstance(it, ast.Call)] if tree else []
+    return any(getattr(it, "attr", "") == _layers.EXPERTS_GATE for it in callees)
 
 
 def _suspicions(layer: Any, plan: Plan) -> list[Finding]:

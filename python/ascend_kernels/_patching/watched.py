@@ -18,6 +18,9 @@ import torch
 from torch import Tensor
 
 from .. import _private
+from .._torch.autograd import overwritten, unwritten_tensors
+
+_LAYER = "a patched layer"
 
 
 def may_be_recomputed() -> bool:
@@ -51,10 +54,16 @@ class _Saved:
     def __init__(self, x: Tensor) -> None:
         self.original = weakref.ref(x)
         self.kept: Tensor | None = x.detach()
+        self.version = None if x.is_inference() else _private.version_of(x)
         self.make: Callable[[], Tensor] | None = None
 
     def get(self) -> Any:
-        return self.make() if self.make else self.kept
+        if self.make:
+            return self.make()
+        # Autograd does not look for writes to what a hook has saved.
+        if self.version is not None and _private.version_of(self.kept) != self.version:
+            raise overwritten(_LAYER)
+        return self.kept
 
 
 class Aside:
@@ -110,8 +119,6 @@ class Aside:
 def saved_by(result: Tensor) -> Callable[[], tuple[Tensor, ...]] | None:
     """What our operator saved for this result. A checkpoint gives each tensor out only once."""
     node: Any = result.grad_fn
-    return (
-        functools.cache(lambda: node.saved_tensors)
-        if hasattr(type(node), "saved_tensors")
-        else None
-    )
+    if not hasattr(type(node), "saved_tensors"):
+        return None
+    return functools.cache(lambda: unwritten_tensors(node, _LAYER))

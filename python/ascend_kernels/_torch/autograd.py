@@ -55,9 +55,8 @@ def autograd_function(
         live = [grad for index, grad in enumerate(grads) if index not in without_gradient]
         if all([grad is None for grad in live]):
             return (None,) * (1 + len(places))
-        saved = ctx.saved_tensors
-        if not torch.compiler.is_dynamo_compiling():
-            _check_unwritten(schema.name, saved, getattr(ctx, "witnesses", ()))
+        is_traced = torch.compiler.is_dynamo_compiling()
+        saved = ctx.saved_tensors if is_traced else unwritten_tensors(ctx, schema.name)
         found = [*gradients(needed, *live, *saved, *ctx.options), *[None] * len(options)]
         return (None, *[found[place] for place in places])
 
@@ -84,16 +83,19 @@ def _witness(x: Tensor) -> tuple[Tensor, int]:
     return witness, _private.version_of(witness)
 
 
-def _check_unwritten(
-    operator: str, saved: Sequence[Tensor], witnesses: Sequence[tuple[Tensor, int] | None]
-) -> None:
-    """A hook that made a copy in time gives back a tensor that has not been written."""
-    for x, seen in zip(saved, witnesses, strict=False):
+def unwritten_tensors(ctx: Any, operator: str) -> tuple[Tensor, ...]:
+    """What was saved. A hook that made a copy in time gives back one that has not been written."""
+    saved: tuple[Tensor, ...] = ctx.saved_tensors
+    for x, seen in zip(saved, getattr(ctx, "witnesses", ()), strict=False):
         if seen and min(_private.version_of(seen[0]), _private.version_of(x)) > seen[1]:
-            raise RuntimeError(
-                f"{operator}: a tensor that its backward needs has been modified by an inplace "
-                "operation"
-            )
+            raise overwritten(operator)
+    return saved
+
+
+def overwritten(operator: str) -> RuntimeError:
+    return RuntimeError(
+        f"{operator}: a tensor that its backward needs has been modified by an inplace operation"
+    )
 
 
 def derivative_of_formula(

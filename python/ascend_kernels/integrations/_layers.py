@@ -23,7 +23,7 @@ LAYERS = ("transformers.models.", "diffusers.models.", "torch.nn.modules.normali
 LAYER_CODE = (*LAYERS, "transformers.integrations.moe")
 # Transformers' grouped and batched experts run in place of forward, and call this method.
 EXPERTS_GATE = "_apply_gate"
-# The ways of running experts that call the layer's own gating.
+# Transformers' own ways of running experts that call the layer's own gating.
 OPEN_EXPERTS = (None, "eager", "auto", "batched_mm", "grouped_mm")
 EXPERTS_SETTING = "_experts_implementation_internal"  # in the layer's `config`
 # Accelerate's hooks (device_map, offloading) keep a module's forward here, and put in their own.
@@ -158,9 +158,20 @@ def register_subclass(cls: type, subclass: type) -> None:
             registry.register(subclass, copy.copy(registry.get(cls)))
 
 
+def experts_forward(name: str) -> object:
+    """The function that is registered under this name, to run every kind of experts."""
+    table = _loaded("transformers.integrations.moe", "ALL_EXPERTS_FUNCTIONS")
+    return table.get(name) if table else None
+
+
 def held_forward(state: dict[str, Any]) -> str | None:
     """The attribute, if any, in which an instance keeps a forward that hides its class's."""
-    return next((name for name in (_TAKEN, "forward") if name in state), None)
+    # Removing a hook of Diffusers' puts the class's own back, whatever Accelerate had taken since.
+    is_restored = type(forward := state.get("forward")) is MethodType and any(
+        vars(cls).get("forward") is forward.__func__ for cls in type(forward.__self__).__mro__
+    )
+    names = ("forward",) if is_restored else (_TAKEN, "forward")
+    return next((name for name in names if name in state), None)
 
 
 def _diffusers_link(forward: object) -> dict[str, Any] | None:

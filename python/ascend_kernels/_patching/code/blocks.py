@@ -7,7 +7,7 @@ import copy
 from collections.abc import Callable, Sequence
 
 from . import writing
-from .branching import may_read
+from .branching import may_read, may_swallow
 from .graph import Graph
 from .run import Run
 from .scope import Scope
@@ -52,7 +52,7 @@ class Walker:
     ) -> None:
         self.scope, self.on_run, self.on_code = scope, on_run, on_code
         self._shared: set[str] = set()
-        self._is_late, self._depth_in_with = False, 0
+        self._is_late = False
 
     def function(self, tree: ast.FunctionDef, tests: Tests = ()) -> None:
         outer, self._shared = self._shared, shared_variables(tree)  # They are assigned at once.
@@ -96,10 +96,7 @@ class Walker:
         self._is_late |= bool(targets) or any(step.op is None for step in run.steps)
         after = [] if isinstance(closing, ast.Return) else [*targets, *body[end:], *later]
         after = [*map(load, self._shared), *after]
-        # A `with` may swallow an error, and so skip the rest of its block.
-        live = (
-            names(*after) if self._depth_in_with else [v for v in run.values if may_read(v, after)]
-        )
+        live = [variable for variable in run.values if may_read(variable, after)]
         graph = Graph(run, closing, after, live)
         if not (graph.steps and self.on_run(graph, tests)):
             return body[start:end], end
@@ -124,9 +121,11 @@ class Walker:
                 statement.body = self._block(statement.body, again, tests)
                 statement.orelse = self._block(statement.orelse, later, tests)
             case ast.With():
-                self._depth_in_with += 1
+                # After an error at any step, the later code could read what was assigned by then.
+                outer = self._shared
+                self._shared = outer | set(names(*later) if may_swallow(statement) else ())
                 statement.body = self._block(statement.body, later, tests)
-                self._depth_in_with -= 1
+                self._shared = outer
             case ast.Try(body, handlers, other, last):
                 body[:] = self._block(body, later, tests)
                 for handler in handlers:

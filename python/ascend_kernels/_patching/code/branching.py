@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from .syntax import clone, is_divisible, names
 
 _JUMPS = (ast.Break, ast.Continue)
+_SETS_A_MODE = re.compile(r"autocast|_grad(_enabled)?|inference_mode|sdpa_kernel|nullcontext")
+
+
+def may_swallow(statement: ast.stmt) -> bool:
+    """Whether it is a `with` that could catch an error, as `try` does."""
+    items = statement.items if isinstance(statement, ast.With) else []
+    callees = [getattr(it.context_expr, "func", it.context_expr) for it in items]
+    return not all(_SETS_A_MODE.search(ast.unparse(it)) for it in callees)
 
 
 def may_read(variable: str, code: Sequence[ast.AST]) -> bool:
@@ -36,11 +45,12 @@ def _reads(variable: str, code: Sequence[ast.AST]) -> bool | None:
 
 
 def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    """Each list of statements, the outer first, but none of a nested function or a `try`."""
+    """Each list of statements, the outer first. None is nested or has its errors caught."""
     for body in (getattr(node, "body", []), getattr(node, "orelse", [])):
         yield body
         for statement in body:
-            if isinstance(statement, ast.If | ast.For | ast.While | ast.With):
+            is_block = isinstance(statement, ast.If | ast.For | ast.While | ast.With)
+            if is_block and not may_swallow(statement):
                 yield from blocks_in(statement)
 
 

@@ -47,16 +47,22 @@ def _is_local(scope: Scope, node: ast.expr) -> bool:
     return bool(set(scope.variables(node)) - {scope.self_name})
 
 
+def _sums(graph: Graph) -> Iterator[tuple[list[Step], str, list[str], bool]]:
+    """Each `x + a * b`: its steps up to the sum, x, the factors, and whether x comes first."""
+    for step in list(graph.steps):
+        if len(operands := graph.plain_operands(step, "addcmul")) == 3:
+            yield [step], operands[0], operands[1:], True
+        elif len(factors := graph.plain_operands(step, "mul")) == 2:
+            steps = through_casts(graph, step)
+            total = only_user(graph, term := steps[-1].name)
+            terms = graph.plain_operands(total, "add")
+            if total and len(set(terms)) == 2:
+                yield [*steps, total], terms[terms[0] == term], factors, terms[0] != term
+
+
 def _match(graph: Graph) -> Iterator[_Site]:
-    for product in list(graph.steps):
-        if len(factors := graph.plain_operands(product, "mul")) != 2:
-            continue
-        steps = through_casts(graph, product)
-        total = only_user(graph, term := steps[-1].name)
-        terms = graph.plain_operands(total, "add")
-        if total is None or len(set(terms)) != 2:
-            continue
-        x, lineage = terms[terms[0] == term], Lineage(graph, total)
+    for (*steps, total), x, factors, x_first in _sums(graph):
+        lineage = Lineage(graph, total)
         width = min(lineage.width(load(name)) for name in factors)
         is_residual = any(lineage.aliases(x) & lineage.branches_from(it) for it in factors)
         # Beside a factor such as `1 + scale`, a parameter is a shift or a term of some formula.
@@ -66,7 +72,7 @@ def _match(graph: Graph) -> Iterator[_Site]:
         steps += through_casts(graph, total)
         operands = [before_widening(graph, name, total, steps) for name in (x, *factors)]
         if len(set(operands)) == 3:
-            yield _Site(steps, operands, terms[0] == x, is_residual and width is Width.WIDE)
+            yield _Site(steps, operands, x_first, is_residual and width is Width.WIDE)
 
 
 def _is_arithmetic(graph: Graph, name: str) -> bool:
@@ -92,8 +98,10 @@ def _gating(stretch: Stretch, x_first: bool) -> Callable[..., Any]:
         if gate is None or not same_shape(y.shape, x.shape):
             return stretch.original(*arguments)
         # A sum is laid out as its first term is, except by torch_npu, which makes it contiguous.
-        if not x_first or x.device.type == "npu" or any([surely(it == 0) for it in x.stride()]):
-            if not (is_in_order(y) and is_in_order(gate)):
+        is_npu, is_expanded = x.device.type == "npu", any([surely(it == 0) for it in x.stride()])
+        if not x_first or is_npu or is_expanded:
+            has_no_say = is_npu or not x_first or is_in_order(x)
+            if not (has_no_say and is_in_order(y) and is_in_order(gate)):
                 return stretch.original(*arguments)
             x = x if is_in_order(x) else x.contiguous()
         return GATED_ADD(x if dtype is x.dtype else x.float(), y, gate).to(dtype)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..._tensors.layout import same_shape
 from ...integrations._layers import can_skip, gives_new_tensors
 from .. import watched
 from ..code import source
@@ -186,6 +187,8 @@ def postponing(norm: Norm, widens: bool, others: tuple[Norm | None, ...]) -> Cal
             normed.aside = watched.Aside()
             with normed.aside.saving():
                 normed.seen = child(x.float() if widens else x)
+            if not (isinstance(normed.seen, Tensor) and same_shape(normed.seen.shape, x.shape)):
+                return normed.seen  # What the hook gives is nothing like a norm of x.
         return normed
 
     return normalise_later

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..._ops.layer_norm import LAYER_NORM
+from ..._ops.layer_norm import LAYER_NORM, SAVED_SCALE
 from ..._tensors.layout import same_shape
 from ..._tensors.symbolic import surely
 from .. import watched
@@ -19,6 +19,7 @@ from ..casts import Stretch
 from ..guards import as_rows_of, float_dtype, is_in_order, keeps_dtype
 
 Settings = tuple[Any, Tensor | None, Tensor | None, float]  # `F.layer_norm`'s, after the input.
+_FACTORS = (lambda scale: 1 + scale, lambda scale: 1 + scale.float())
 
 
 class Normed:
@@ -141,9 +142,9 @@ def modulating(
             return stretch.original(settled(normed), *rest)
         dense = x if is_in_order(x) else x.contiguous()
         y = LAYER_NORM(dense if dtype is x.dtype else dense.float(), weight, bias, eps, *modulation)
-        return y.to(dtype) if normed.aside is None else beside(normed, y, rest)
+        return y.to(dtype) if normed.aside is None else beside(normed, y, rest, modulation[0])
 
-    def beside(normed: Normed, ours: Tensor, rest: tuple[Any, ...]) -> Any:
+    def beside(normed: Normed, ours: Tensor, rest: tuple[Any, ...], scale: Tensor | None) -> Any:
         """The checkpoint has seen what our operator saves, and can make the large values again."""
         aside, x = normed.aside, normed.x
         assert aside
@@ -154,6 +155,8 @@ def modulating(
             norms = [partial(_plain, normed.settings, normed.dtypes)] if keeps_dtype(x) else []
             own = x.dtype
             aside.release_made(x, lambda: saved()[0].detach().to(own), Tensor.float, *norms)
+            if scale is not None:
+                aside.release_made(scale, lambda: saved()[SAVED_SCALE].detach(), *_FACTORS)
         return y
 
     return layer_norm
