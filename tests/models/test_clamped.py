@@ -62,6 +62,10 @@ TAKEN = {
     ),
     "in float32": (PACKED, f"g, u = x.float().chunk(2, -1)\n{CLAMPS}return ({OSS}).to(x.dtype)"),
     "float32 after the clamps": (SEPARATE, f"{APART}return F.silu({G}.float()) * {U}"),
+    "an activation in float32": (
+        PACKED,
+        f"{HALVES}{CLAMPS}return F.silu(g.float()).to(x.dtype) * u",
+    ),
     "a child that overwrites the gate": (
         SEPARATE,
         f"y = x.detach().clone()\ng = y.clamp(max=self.limit)\nu = self.relu(y) + x\n"
@@ -82,6 +86,7 @@ NEAR_MISSES = {
     "an unclamped sigmoid": (None, f"return {G} * torch.sigmoid(g * self.alpha) * {U}"),
     "an offset inside": (None, f"g, u = {G} + 1, {U}\nreturn {OSS}"),
     "a clamp that is used again": ("silu_mul", f"{CLAMPS}return {V4} + u"),
+    "one half widened": ("silu_mul", f"g = g.float()\nreturn F.silu({G}) * {U}"),
     "a computed offset": ("silu_mul", f"return self.act({G}) * ({U} + self.first(x))"),
     "the activation's dtype": (None, f"a = self.act({G})\nreturn (a * {U} * 2).to(a.dtype)"),
     "in place": ("silu_mul", f"g = g * 1\ng.clamp_(max=self.limit)\nreturn F.silu(g) * {U} + g"),

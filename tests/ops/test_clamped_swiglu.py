@@ -131,3 +131,19 @@ BAD_CALLS = [
 def test_bad_call(call, message):
     with CPU.running(), pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("alpha", lambda x, option: clamped_swiglu(x, 7.0, alpha=option)),
+        ("limit", lambda x, option: clamped_silu_mul(x, x, option)),
+        ("weight_offset", lambda x, option: ascend_kernels.rms_norm(x, x[0], weight_offset=option)),
+        ("eps", lambda x, option: ascend_kernels.layer_norm(x, eps=option)),
+    ],
+)
+def test_an_option_that_would_be_learned_is_refused(name, call):
+    x, option = torch.randn(3, 8), torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(TypeError, match=f"{name} must be a number, since it gets no gradient"):
+        call(x, option)
+    assert torch.equal(call(x, option.detach()), call(x, 2.0))

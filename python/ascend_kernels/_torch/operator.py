@@ -131,12 +131,24 @@ class Operator(Generic[_Result]):
         if (result := self.try_kernel(*args)) is not None:
             return result
         self._entry.refuse_nested(args)
+        self._refuse_learned_options(args)
         if exports_to_onnx():  # `_record` would miss this call if a Composite makes it.
             # Our checks read traced sizes, but nothing that they decide goes into the graph.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
                 return self._differentiable(*self._cast(args))
         return self._overload(*args)
+
+    def _refuse_learned_options(self, args: tuple[Any, ...]) -> None:
+        """PyTorch would read such a tensor as a number, and it would never get a gradient."""
+        schema = self._entry.schema
+        for index, value in enumerate(args):
+            is_learned = isinstance(value, Tensor) and value.requires_grad
+            if is_learned and index in schema.options and torch.is_grad_enabled():
+                raise TypeError(
+                    f"{schema.name}: {schema.names[index]} must be a number, since it gets no "
+                    "gradient; got a tensor that requires one"
+                )
 
     def _differentiable(self, *args: Any) -> Any:
         """The result in PyTorch's own operations, for which every transform has rules."""

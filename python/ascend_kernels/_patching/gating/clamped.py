@@ -31,7 +31,7 @@ class Site:
 def match(graph: Graph) -> Iterator[Site]:
     for product in _products(graph):
         stretch = formula.proved(graph, formula.behind(graph, product))
-        if stretch and _has_numbers(graph, stretch):
+        if stretch and _has_numbers(graph, stretch) and margins.has_one_dtype(graph, stretch):
             stretch = margins.grown(graph, stretch)
             if _can_wait(graph, stretch) and (form := probed(graph, stretch)).dtypes:
                 yield Site(stretch, form)

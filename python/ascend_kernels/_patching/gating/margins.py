@@ -26,7 +26,15 @@ def _with(graph: Graph, stretch: Stretch, more: list[Step], **changes: Any) -> S
     steps = [step for step in graph.steps if step in (*stretch.steps, *more)]
     if any(it.op is None and it not in steps for it in graph.between(steps[0], steps[-1])):
         return stretch
-    return replace(stretch, steps=steps, **changes)
+    longer = replace(stretch, steps=steps, **changes)
+    # A tensor that only gave its dtype to a cast may have become an operand.
+    return replace(longer, settings=[it for it in longer.settings if it not in longer.operands])
+
+
+def has_one_dtype(graph: Graph, stretch: Stretch) -> bool:
+    """False if only one operand has been widened. Only the plain gating takes two dtypes."""
+    makers = map(graph.producer, stretch.operands)
+    return len({bool(it and _widens(graph, it)) for it in makers}) == 1
 
 
 def _packed(graph: Graph, stretch: Stretch) -> Stretch:
