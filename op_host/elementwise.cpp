@@ -1,5 +1,7 @@
 #include "op_host/elementwise.h"
 
+#include <algorithm>
+
 #include "op_host/elementwise_problem.h"
 #include "op_host/errors.h"
 
@@ -37,7 +39,12 @@ std::optional<Pairing> FindPairing(const Problem& problem, size_t first, size_t 
   const int64_t cols = problem.cols.size;
   const auto& strides = problem.outer.front().strides;
   Pairing pairing = Pairing::kNone;
-  if (count > 1 && strides[first] == 2 * cols && strides[first + 1] == 2 * cols) {
+  // A pair travels as one tensor, so two views that start side by side must also stay so.
+  const auto in_step = [&](const Loop& axis) {
+    return axis.strides[first] == axis.strides[first + 1];
+  };
+  if (count > 1 && strides[first] == 2 * cols &&
+      std::all_of(problem.outer.begin(), problem.outer.end(), in_step)) {
     const auto distance = static_cast<int64_t>(problem.operands[first + 1]->address -
                                                problem.operands[first]->address);
     if (distance == cols * problem.element_bytes) pairing = Pairing::kInOrder;

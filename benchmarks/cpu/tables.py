@@ -17,6 +17,8 @@ from .speed import Speed, Times
 _HEADLINE = (
     "cross_entropy",
     "layer_norm",
+    "gated_add",
+    "clamped_swiglu",
     "rms_norm",
     "swiglu",
     "rotary_qk",

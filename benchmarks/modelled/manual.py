@@ -16,7 +16,10 @@ _TWINS = {
 }
 # The first is the like-for-like comparison with the vendor, and the second is rotary's slowest.
 _VARIANTS = {"geglu_grad (gelu given)", "rotary_mul (interleave)"}
-_HEADLINE = {"cross_entropy", "layer_norm", "rms_norm", "swiglu", "rotary_qk", "geglu"}
+_HEADLINE = {
+    *("cross_entropy", "layer_norm", "gated_add", "clamped_swiglu"),
+    *("rms_norm", "swiglu", "rotary_qk", "geglu"),
+}
 _VOCABULARY = (1024, 128256)
 
 

@@ -39,6 +39,22 @@ def test_every_form_gives_the_same_bits(backend, dtype):
         assert_same_bits(torch.stack(found), torch.stack(grads))
 
 
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: (x[..., ::2], x.transpose(0, 1)[..., 1::2]),
+        lambda x: (x[:2, :, ::2], x[::2, :, 1::2]),
+        lambda x: (x[..., ::2], x[:1, :, 1::2].expand(3, -1, -1)),
+        lambda x: (x.view(3, -1, 8)[:2, :, :4], x.view(3, -1, 8)[::2, :, 4:]),
+    ],
+    ids=["transposed", "another step", "expanded", "short halves"],
+)
+def test_views_that_only_start_side_by_side_are_no_pair(main_backend, views):
+    gate, up = views(randn((3, 3, 2048)))
+    contract.check(main_backend, "silu_mul", gate, up)
+    contract.check(main_backend, "clamped_silu_mul_grad", randn(gate.shape), gate, up, *GPT_OSS)
+
+
 @pytest.mark.parametrize("options", [GPT_OSS, (math.inf, 0.01, -0.3)], ids=str)
 def test_whole_range_of_the_gate(main_backend, dtype, options):
     if dtype == torch.float32:
