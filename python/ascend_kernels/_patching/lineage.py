@@ -111,8 +111,9 @@ def _assignments_before(node: ast.AST, line: int) -> Iterator[ast.Assign]:
     if isinstance(node, ast.Assign) and (node.end_lineno or 0) < line:
         yield node
     parts = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.If) and node.orelse:
-        parts = node.orelse if node.orelse[0].lineno <= line <= (node.end_lineno or 0) else parts
+    other = node.orelse if isinstance(node, ast.If) else []
+    if other and other[0].lineno <= line <= (other[-1].end_lineno or 0):
+        parts = [*other]
     for part in parts:
         if not isinstance(part, ast.expr):
             yield from _assignments_before(part, line)

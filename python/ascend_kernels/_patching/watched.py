@@ -53,7 +53,7 @@ def _is_same(x: Any, y: Any) -> bool:
 class _Saved:
     def __init__(self, x: Tensor) -> None:
         self.original = weakref.ref(x)
-        self.kept: Tensor | None = x.detach()
+        self.kept: Any = x.detach()
         self.version = None if x.is_inference() else _private.version_of(x)
         self.make: Callable[[], Tensor] | None = None
 
