@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._tensors.checks import PLAIN
-from .._tensors.layout import is_row_major, memory_order
+from .._tensors.layout import is_row_major
 from .._tensors.symbolic import surely
 from .._torch.row_shards import is_dtensor
 
@@ -59,6 +59,6 @@ def is_in_order(x: Tensor) -> bool:
     """Whether a new tensor that is laid out as x is would be contiguous."""
     if is_row_major(x):
         return True
-    order = memory_order(x)
-    axes = [it for it in order if not (surely(x.shape[it] == 1) or surely(x.stride(it) == 0))]
-    return axes == sorted(axes)
+    axes = zip(x.shape, x.stride(), strict=True)
+    steps = [step for size, step in axes if not (surely(size == 1) or surely(step == 0))]
+    return all([surely(steps[axis - 1] >= steps[axis]) for axis in range(1, len(steps))])
