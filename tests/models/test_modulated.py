@@ -9,7 +9,6 @@ from functools import partial
 
 import pytest
 import torch
-from diffusers.models.normalization import FP32LayerNorm
 from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional as F
@@ -26,6 +25,13 @@ WIDTH, BF16, F16, F32 = 16, torch.bfloat16, torch.float16, torch.float32
 class Widening(nn.LayerNorm):
     def forward(self, x):
         return super().forward(x.float()).type_as(x)
+
+
+class InFloat32(nn.LayerNorm):
+    def forward(self, x):
+        weight = None if self.weight is None else self.weight.float()
+        bias = None if self.bias is None else self.bias.float()
+        return F.layer_norm(x.float(), self.normalized_shape, weight, bias, self.eps).to(x.dtype)
 
 
 class Doubled(nn.LayerNorm):
@@ -56,7 +62,7 @@ class Layers(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.norm, self.wide = nn.LayerNorm(WIDTH), FP32LayerNorm(WIDTH)
+        self.norm, self.wide = nn.LayerNorm(WIDTH), InFloat32(WIDTH)
         self.own, self.doubled = Widening(WIDTH, elementwise_affine=False), Doubled(WIDTH)
         self.image, self.linear = nn.LayerNorm((5, WIDTH)), nn.Linear(WIDTH, WIDTH)
         self.relu, self.gain, self.is_gated = nn.ReLU(inplace=True), 0.5, True
@@ -306,8 +312,10 @@ def test_the_report_says_what_is_left_and_why():
 
 def test_casts_alone_are_fused_only_where_there_are_some():
     for dtype, expected in ((BF16, {"layer_norm"}), (F32, set())):
-        norm = FP32LayerNorm(WIDTH)
-        assert ascend_kernels.patch(norm).changed == {"": "layer_norm, if its input has 16 bits"}
+        norm = InFloat32(WIDTH)
+        assert ascend_kernels.patch(norm, include=True).changed == {
+            "": "layer_norm, if its input has 16 bits"
+        }
         (y, *_), operators = outcome(norm, x := inputs(dtype)[:1])
         assert ours(operators) == expected and not operators["_to_copy"]
         torch.testing.assert_close(y, F.layer_norm(x[0].double(), (WIDTH,)).to(dtype))
