@@ -7,7 +7,7 @@ ON_ANY_TORCH := --quiet -k 'not (sim910B or sim950 or sim310P)' tests/released t
 ON_OLDEST := -m 'not slow' tests/ops $(wildcard tests/integrations/test_compat*.py)
 # Where we meet torch's internals, which is what a new release changes.
 ON_NEWEST := -m 'not slow and not inductor' \
-    $(patsubst %,tests/ops/test_%.py,autograd backend_choice checkpointed_draws compile \
+    $(patsubst %,tests/ops/test_%.py,autograd backend_choice checkpointed_draws clamped_swiglu compile \
         compiled_writes linear_loss_tracing private_names shortcut)
 # Slow, but it tests where we reach into Inductor. That finds conda's headers by CONDA_PREFIX.
 IN_INDUCTOR := tests/ops/test_exported_draws.py

@@ -101,7 +101,7 @@ def twins(folder, body):
 
 
 def inputs(dtype=torch.float32, limit=1.3):
-    """Some are at the limit as this dtype rounds it, where the gradient still passes."""
+    """Some are at the limit as this dtype rounds it, where torch's version decides the gradient."""
     x = 2 * torch.randn(6, 16, generator=torch.Generator().manual_seed(1))
     x[0], x[1] = limit, -limit
     return x.to(dtype).requires_grad_()

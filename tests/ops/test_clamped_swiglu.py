@@ -84,6 +84,13 @@ def test_the_gradient_passes_up_to_the_limit_and_no_further(backend, dtype, limi
     assert torch.equal(dup != 0, up.double().abs() <= limit)
 
 
+def test_under_a_transform_the_gradient_passes_at_the_limit_too():
+    x = torch.tensor([7.0, 7.0, -7.0, 7.0, 7.0, -7.0], requires_grad=True)
+    (expected,) = torch.autograd.grad(clamped_swiglu(x, 7.0).sum(), x)
+    assert expected.all()
+    torch.testing.assert_close(torch.func.grad(lambda x: clamped_swiglu(x, 7.0).sum())(x), expected)
+
+
 def test_nan_and_infinities_go_where_autograd_sends_them(backend):
     values = torch.tensor([math.nan, math.inf, 9.0, 2.0, -9.0])
     grad, gate, up = torch.cartesian_prod(values, values, values).T

@@ -63,7 +63,9 @@ def _terms(
     """Gives g, the sigmoid's argument, and u + up_offset. The first two keep inf * 0 out."""
     gate, up = widen(gate), widen(up)
     limit, offset = truncated(limit, up.dtype), truncated(up_offset, up.dtype)
-    gate, up = gate.clamp(max=limit), up.clamp(-limit, limit) + offset
+    # From torch 2.14, a clamp's own derivative is 0 at the limit, where ours passes.
+    gate = torch.where(gate <= limit, gate, gate.detach().clamp(max=limit))
+    up = torch.where(up.abs() <= limit, up, up.detach().clamp(-limit, limit)) + offset
     if offset != up_offset:  # The rest counts where the sum cancels.
         up = up + (up_offset - offset)
     scaled = gate * alpha
@@ -139,7 +141,7 @@ def clamped_silu_mul(
 ) -> Tensor:
     """Returns `g * sigmoid(alpha * g) * (u + up_offset)`, for two tensors of one shape.
 
-    g is `gate.clamp(max=limit)` and u is `up.clamp(-limit, limit)`, gradients included.
+    g is `gate.clamp(max=limit)` and u is `up.clamp(-limit, limit)`. At the limit a gradient passes.
 
     >>> clamped_silu_mul(torch.tensor([1.0, 50.0]), torch.tensor([2.0, -50.0]), 10.0)
     tensor([  1.4621, -99.9955])

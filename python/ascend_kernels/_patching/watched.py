@@ -118,7 +118,9 @@ class Aside:
 
 def saved_by(result: Tensor) -> Callable[[], tuple[Tensor, ...]] | None:
     """What our operator saved for this result. A checkpoint gives each tensor out only once."""
-    node: Any = result.grad_fn
-    if not hasattr(type(node), "saved_tensors"):
+    if not hasattr(type(result.grad_fn), "saved_tensors"):
         return None
-    return functools.cache(lambda: unwritten_tensors(node, _LAYER))
+    # In torch 2.7 a node lets go of its tensors once no result or other node leads to it.
+    with _private.unseen_by_selective_checkpoints():
+        owner: Any = result.view_as(result).grad_fn
+    return functools.cache(lambda: unwritten_tensors(owner.next_functions[0][0], _LAYER))

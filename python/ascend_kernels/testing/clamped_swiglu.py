@@ -47,9 +47,8 @@ def _gradients(
 ) -> tuple[Expected, Expected]:
     grad, gate, up = wide(grad, gate, up)
     value, slope, factor, scale = _factors(gate, up, limit, *options)
-    # What reaches an input through its clamp is for PyTorch to say.
-    (dgate,) = autograd(lambda x: x.clamp(max=limit), slope * factor * grad, gate)
-    (dup,) = autograd(lambda x: x.clamp(-limit, limit), value * grad, up)
+    dgate = torch.where(gate <= limit, slope * factor * grad, 0)
+    dup = torch.where(up.abs() <= limit, value * grad, 0)
     # As for SwiGLU, the bound holds where grad * up is subnormal, and where it overflows.
     scale = (grad.abs() * scale).clamp(min=torch.finfo(torch.float32).smallest_normal)
     return (

@@ -43,6 +43,7 @@ class Form:
     widens: bool  # Whether it clamps in float32.
     interleaved: bool | None  # None where gate and up are two tensors.
     half: Number | None  # Where the original cuts a packed tensor, if it says so by a size.
+    passes_at_limit: bool  # Whether PyTorch's clamp passes a gradient there, as it did before 2.14.
 
 
 def rounded(limit: float, dtype: torch.dtype) -> float:
@@ -70,6 +71,8 @@ def gating(form: Form) -> Callable[..., Any]:
     is_packed, places = form.interleaved is not None, form.numbers
     operator, count = (CLAMPED_SWIGLU, 1) if is_packed else (CLAMPED_SILU_MUL, 2)
     packing = (form.interleaved,) if is_packed else ()
+    # With the limit one float64 step lower, an input at the original's limit is beyond ours.
+    shrink = 1.0 if form.passes_at_limit else 1 - 2**-53
 
     def fits(x: Tensor, leaves: tuple[Any, ...]) -> bool:
         if x.dim() == 0:
@@ -92,7 +95,7 @@ def gating(form: Form) -> Callable[..., Any]:
         least, most = _NORMAL[clamps_in]
         if not (least <= limit <= most or limit == math.inf):
             return original(*leaves)
-        options = rounded(limit, clamps_in), float(alpha), float(offset), *packing
+        options = rounded(limit, clamps_in) * shrink, float(alpha), float(offset), *packing
         if dtypes[dtype] is dtype:
             return operator(*operands, *options)
         return operator(*[x.float() for x in operands], *options).to(dtypes[dtype])

@@ -50,7 +50,13 @@ def probed(graph: Graph, stretch: Stretch) -> Form:
     numbers = tuple(map(placed, stretch.numbers))
     interleaved = packing.interleaved if packing else None
     size = None if half is None else placed(half)
-    return Form(original, dtypes, numbers, stretch.widens, interleaved, size)
+    return Form(original, dtypes, numbers, stretch.widens, interleaved, size, _passes_at_limit())
+
+
+def _passes_at_limit() -> bool:
+    """Calls the node itself, since autograd's engine would start threads that rule out a fork."""
+    node: Any = torch.ones((), device="cpu", requires_grad=True).clamp(max=1).grad_fn
+    return bool(node(torch.ones((), device="cpu")))
 
 
 def _half(graph: Graph, stretch: Stretch) -> Any:
