@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from .code.blocks import Tests
 from .code.graph import Graph
@@ -38,6 +38,7 @@ class Fusion(Generic[_Match, _Confirmed]):
     order: kinds with a lower one get to claim a step first.
     match(graph): each place whose every step it knows, or the reason why a near miss is left.
     confirm(graph, match): what a probe adds, such as the result's dtypes. None if it disagrees.
+        A kind needs none if `match` has probed, or takes only the formula's own steps.
     replace(graph, confirmed): edits the graph, and says which operators now run.
     across_branches(scope, kinds): in place of those three, for a computation that no one run of
         statements holds. It edits the function's tree, and gives findings with their tests.
@@ -54,7 +55,9 @@ class Fusion(Generic[_Match, _Confirmed]):
     listed: int
     order: int
     match: Callable[[Graph], Iterable[_Match | str]] = lambda graph: ()
-    confirm: Callable[[Graph, _Match], _Confirmed | None] = lambda graph, match: None
+    confirm: Callable[[Graph, _Match], _Confirmed | None] = lambda graph, match: cast(
+        _Confirmed, match
+    )
     replace: Callable[[Graph, _Confirmed], Iterable[Finding]] = lambda graph, confirmed: ()
     across_branches: Callable[[Scope, frozenset[str]], Iterable[tuple[Finding, Tests]]] = (
         lambda scope, kinds: ()

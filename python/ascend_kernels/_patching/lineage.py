@@ -10,11 +10,9 @@ import enum
 import inspect
 from collections.abc import Iterator
 
-from torch import nn
-
 from .._tensors.checks import PLAIN
 from .code.graph import Graph
-from .code.objects import is_a
+from .code.objects import is_module
 from .code.steps import CASTS, METADATA, VIEWS, Step, is_tensor, is_tensor_method, pure_function
 from .code.syntax import dotted, literal, names
 
@@ -101,7 +99,7 @@ class Lineage:
             case ast.Call(callee, [first, *_]) if self._is_pure(callee):
                 is_few = scope.ask(callee, pure_function) in (*_TO_FEW, "query")
                 return Width.NARROW if is_few else self.width(first, before)
-            case ast.Call(callee) if scope.ask(self._graph.origin(callee), _is_module):
+            case ast.Call(callee) if scope.ask(self._graph.origin(callee), is_module):
                 return Width.WIDE
         return Width.NARROW if isinstance(node, ast.Constant) else Width.UNKNOWN
 
@@ -131,7 +129,3 @@ def _ends_in_new_axis(node: ast.expr) -> bool:
 def _is_row(value: object) -> bool:
     """Asking a subclass of Tensor would run its author's code."""
     return is_tensor(value) and (type(value) not in PLAIN or value.shape[-1:] > (1,))  # type: ignore[attr-defined]
-
-
-def _is_module(value: object) -> bool:
-    return is_a(value, nn.Module)

@@ -29,6 +29,10 @@ def is_a(value: object, cls: type[_Class]) -> TypeGuard[_Class]:
     return type.__subclasscheck__(cls, type(value))
 
 
+def is_module(value: object) -> bool:
+    return is_a(value, nn.Module)
+
+
 def member(cls: type, name: str) -> Any:
     """What the class or a base defines under this name, unbound."""
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), ABSENT)

@@ -114,7 +114,6 @@ FUSION: Fusion[_Site, _Site] = Fusion(
     listed=6,
     order=5,
     match=_match,
-    confirm=lambda graph, site: site,  # Its steps are our formula's own, one for one.
     replace=_replace,
     across_branches=_join,
 )

@@ -33,6 +33,7 @@ class _Site:
 
 
 def _match(graph: Graph) -> Iterator[_Site | clamped.Site | str]:
+    """Each is probed as it is found, so a clamped one that fails can still be a plain one."""
     yield from clamped.match(graph)
     yield from _match_plain(graph)
     yield from clamped.near_misses(graph)
@@ -113,11 +114,6 @@ def _meets_product_later(graph: Graph, step: Step) -> bool:
     )
 
 
-def _confirm(graph: Graph, site: _Site | clamped.Site) -> _Site | clamped.Site:
-    """Each was probed as it was found, so a clamped one that fails can still be a plain one."""
-    return site
-
-
 def _replace(graph: Graph, site: _Site | clamped.Site) -> Iterator[Finding]:
     yield _replace_plain(graph, site) if isinstance(site, _Site) else clamped.replace(graph, site)
 
@@ -157,7 +153,6 @@ FUSION: Fusion[_Site | clamped.Site, _Site | clamped.Site] = Fusion(
     listed=3,
     order=3,
     match=_match,
-    confirm=_confirm,
     replace=_replace,
     across_branches=optional.join_clamps,
     subject="gated MLP",

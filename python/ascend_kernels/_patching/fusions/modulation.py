@@ -63,7 +63,6 @@ FUSION: Fusion[Site, Site] = Fusion(
     listed=5,
     order=4,
     match=sites.match,
-    confirm=lambda graph, site: site,  # Its steps are our formula's own, one for one.
     replace=_replace,
     across_branches=_carry,
     refusal=sites.APART,

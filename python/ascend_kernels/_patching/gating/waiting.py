@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from torch import nn
-
 from ... import _private
 from ...integrations._layers import can_skip
 from .. import activations
 from ..activations import Activation
 from ..code.graph import Graph
-from ..code.objects import is_a, state_of
+from ..code.objects import is_module, state_of
 from ..code.scope import Reader
 from ..code.steps import CASTS, FRESH, VIEWS, Step
 from ..code.syntax import names
@@ -43,8 +41,7 @@ class Called:
 
         def decide(layer: Any) -> bool:
             activation = find(layer)
-            is_module = is_a(activation, nn.Module)
-            return not is_module or can_skip(activation, own_hooks_only=True)
+            return not is_module(activation) or can_skip(activation, own_hooks_only=True)
 
         return Condition("", decide, "a hook on its activation needs the values that fusing skips")
 
@@ -66,7 +63,7 @@ def called_activation(graph: Graph, step: Step) -> Called | str | None:
 
 def _verdict(layer: Layer, activation: Any) -> Activation | str | None:
     origin = activation.func if type(activation) is functools.partial else activation
-    if is_a(activation, nn.Module):
+    if is_module(activation):
         origin, state = type(activation), state_of(activation)
         has_state = any(len(state.get(it, ())) for it in _private.MODULE_REGISTRIES)
         if has_state or _NO_ACTIVATION.search(origin.__name__):
@@ -81,11 +78,7 @@ def _verdict(layer: Layer, activation: Any) -> Activation | str | None:
 
 def calls_child(graph: Graph, step: Step) -> bool:
     callee = graph.origin(getattr(step.value, "func", step.value))
-    return graph.scope.ask(callee, _is_module)
-
-
-def _is_module(value: object) -> bool:
-    return is_a(value, nn.Module)
+    return graph.scope.ask(callee, is_module)
 
 
 def maker_of(graph: Graph, name: str, readers: Collection[Step], product: Step) -> ast.expr | None:
